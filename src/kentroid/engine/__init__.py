@@ -1,0 +1,1 @@
+"""k-means on numbers: metrics, seeding, Lloyd, single-row moves and the search."""

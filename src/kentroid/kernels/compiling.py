@@ -1,0 +1,91 @@
+"""How kernels are compiled and cached: the one place that holds that policy.
+
+Kernels release the GIL, so that a Python thread pool can run them: Numba's own thread layers
+abort on concurrent use or hang after fork. They allocate nothing, which spares them reference
+counting; callers pass in scratch arrays. `fastmath` stays off because it deletes NaN checks and
+reorders sums.
+"""
+
+import contextlib
+import functools
+import hashlib
+import logging
+import pickle
+import uuid
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any, TypeVar, cast
+
+import numba
+from numba.core.caching import FunctionCache
+from numba.core.runtime import rtsys
+from numba.core.serialize import dumps
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+log = logging.getLogger("kentroid.compiling")
+_OPTIONS = {"nogil": True, "error_model": "numpy", "_nrt": False, "no_cfunc_wrapper": True}
+
+
+def kernel(function: Function) -> Function:
+    """A function that Python calls: compiled on first use, then kept on disk."""
+    dispatcher = numba.njit(**_OPTIONS)(function)
+    with contextlib.suppress(RuntimeError):  # no writable folder: compile in each process
+        dispatcher._cache = _KernelCache(function)
+    return cast(Function, dispatcher)
+
+
+def step(function: Function) -> Function:
+    """A function that only compiled code calls."""
+    return cast(Function, numba.njit(no_cpython_wrapper=True, **_OPTIONS)(function))
+
+
+def inline(function: Function) -> Function:
+    """A step so small or hot that it is merged into its callers."""
+    compile_ = numba.njit(no_cpython_wrapper=True, forceinline=True, **_OPTIONS)
+    return cast(Function, compile_(function))
+
+
+def _digest(*parts: object) -> str:
+    return hashlib.sha256(repr(parts).encode()).hexdigest()[:16]
+
+
+@functools.cache
+def _source_digest() -> str:
+    sources = sorted(Path(__file__).parent.glob("*.py"))
+    return _digest(numba.__version__, *(source.read_bytes() for source in sources))
+
+
+class _KernelCache(FunctionCache):  # type: ignore[misc]
+    """Numba's choice of folder, with one self-contained file per compiled signature.
+
+    Numba's own index misses edits to callees in other files, and two processes that write it at
+    once can pair a signature with the wrong code. Here the file's name says all that it depends on.
+    """
+
+    def _path(self, signature: Any, codegen: Any) -> Path:
+        build = _digest(str(signature), codegen.magic_tuple(), numba.config.BOUNDSCHECK)
+        return Path(self.cache_path, f"{self._impl.filename_base}.{build}.{_source_digest()}.nbc")
+
+    def load_overload(self, signature: Any, context: Any) -> Any:
+        try:
+            saved = pickle.loads(self._path(signature, context.codegen()).read_bytes())
+        except (OSError, EOFError, pickle.UnpicklingError):
+            log.info("compiling %s for this processor", self._py_func.__name__)
+            return None
+        # Not `context.refresh()`: loading the whole compiler would slow down every start.
+        rtsys.initialize(context)
+        return self._impl.rebuild(context, saved)
+
+    def save_overload(self, signature: Any, compiled: Any) -> None:
+        path = self._path(signature, compiled.codegen)
+        draft = path.with_name(f"{uuid.uuid4().hex}.nbc")
+        with contextlib.suppress(OSError):  # a full disk only costs the next process its time
+            try:
+                draft.write_bytes(dumps(self._impl.reduce(compiled)))
+                draft.replace(path)
+            finally:
+                draft.unlink(missing_ok=True)
+            for other in path.parent.glob("*.*.nbc"):
+                if _source_digest() not in other.name:
+                    other.unlink()
