@@ -1,0 +1,1 @@
+"""Kentroid beside its peers. Run a module as `python -m benchmarks.NAME --help`."""
