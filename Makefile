@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test
+.PHONY: bench demo test
 
 demo: .venv/.core
 	$(BIN)/kentroid fit examples/penguins.csv --out build/demo --force
@@ -13,11 +13,22 @@ test: .venv/.test
 	$(BIN)/lint-imports
 	$(BIN)/pytest
 
+bench: .venv/.bench
+	$(BIN)/python -m benchmarks.speed $(ARGS)
+
 $(BIN)/python:
 	$(PYTHON) -m venv .venv
 
 .venv/.core: pyproject.toml | $(BIN)/python
 	$(BIN)/python -m pip install --quiet --editable .
+	touch $@
+
+# One package at a time, so that a peer with no build for this machine is only skipped.
+.venv/.bench: .venv/.core
+	$(BIN)/python -c 'import tomllib; extras = tomllib.load(open("pyproject.toml", "rb"))["project"]["optional-dependencies"]; print(*extras["bench"], sep="\n")' \
+	| while read -r package; do \
+		$(BIN)/python -m pip install --quiet --prefer-binary "$$package" || echo "Could not install $$package"; \
+	done
 	touch $@
 
 .venv/.%: pyproject.toml | $(BIN)/python

@@ -4,8 +4,9 @@ import argparse
 import gzip
 import importlib.metadata
 import os
+import sys
 from collections import defaultdict
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
@@ -24,6 +25,9 @@ class Workload(NamedTuple):
     @property
     def name(self) -> str:
         return f"{self.data}-{self.k}"
+
+    def load(self) -> np.ndarray:
+        return load(self.data)
 
 
 WORKLOADS = (
@@ -152,6 +156,7 @@ def cached(name: str) -> Path:
     path = CACHE / f"{name}.npy"
     if not path.exists():
         try:
+            print(f"Building {path}", file=sys.stderr)
             X = BUILDERS[name]()
         except (ImportError, OSError) as error:  # OSError: the encoder cannot be downloaded
             raise NotInstalled(str(error)) from error
@@ -166,18 +171,37 @@ def load(name: str) -> np.ndarray:
     return np.load(cached(name))
 
 
+def add_option(parser: argparse.ArgumentParser) -> None:
+    names = sorted({*BUILDERS, *(workload.name for workload in WORKLOADS)})
+    parser.add_argument(
+        "--workloads", nargs="+", choices=names, metavar="NAME", help=f"of {', '.join(names)}"
+    )
+
+
+def named(names: Sequence[str] | None, among: Sequence[Workload] = WORKLOADS) -> list[Workload]:
+    """The workloads with these names or on these data sets; all, if there are no names."""
+    return [each for each in among if not names or {each.name, each.data} & set(names)]
+
+
+def available(names: Sequence[str] | None, among: Sequence[Workload] = WORKLOADS) -> list[Workload]:
+    """The workloads named, less those whose data is missing, which it reports."""
+    found = []
+    for workload in named(names, among):
+        try:
+            cached(workload.data)
+        except NotInstalled as error:
+            print(f"Skipped {workload.name}: {error}.\n")
+        else:
+            found.append(workload)
+    return found
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=f"Build the data sets under {CACHE}.")
-    parser.add_argument("names", nargs="*", default=list(BUILDERS), help=", ".join(BUILDERS))
-    for name in parser.parse_args().names:
-        if name not in BUILDERS:
-            parser.error(f"no data set is named {name!r}")
-        try:
-            X = np.load(cached(name), mmap_mode="r")
-        except NotInstalled as error:
-            print(f"{name}: skipped, {error}")
-        else:
-            print(f"{name}: {X.shape[0]:,} × {X.shape[1]}, {X.dtype}", flush=True)
+    add_option(parser)
+    for workload in available(parser.parse_args().workloads):
+        X = np.load(cached(workload.data), mmap_mode="r")
+        print(f"{workload.name}: {X.shape[0]:,} × {X.shape[1]}, {X.dtype}")
 
 
 if __name__ == "__main__":
