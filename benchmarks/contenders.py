@@ -115,7 +115,8 @@ def _superkmeans(X: np.ndarray, k: int, seed: int, *, as_lloyd: bool) -> Run:
     options = {}
     if as_lloyd:  # It cannot be given a start, and its pruning is not exact.
         every_row = {"sampling_fraction": 1.0, "max_points_per_cluster": len(X)}
-        options = {"hierarchical": False, "iters": ITERATIONS, "tol": 0, **every_row}
+        # With tol=0 it would run on after its centers have stopped moving.
+        options = {"hierarchical": False, "iters": ITERATIONS, "tol": 1e-12, **every_row}
     X = np.ascontiguousarray(X, np.float32)
 
     def run() -> Answer:

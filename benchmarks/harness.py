@@ -67,9 +67,10 @@ def _timed(run: Callable[[], Answer]) -> tuple[float, Answer]:
 
 
 def _warm_up(contender: Contender, X: np.ndarray, k: int) -> None:
-    # Which kernels Kentroid loads depends on the shape. The peers' code is loaded on import.
-    if contender.library == OURS:
-        contender.prepare(X, k, 0)()
+    # Which kernels Kentroid loads depends on the shape; a few rows start a peer's threads.
+    if contender.library != OURS:
+        X, k = X[:1000], min(k, 2)
+    contender.prepare(X, k, 0)()
 
 
 def _measurement(

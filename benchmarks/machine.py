@@ -6,6 +6,7 @@ import os
 import platform
 import re
 from collections.abc import Iterable
+from contextlib import suppress
 from pathlib import Path
 
 HASWELL_FEATURES = "sse sse2 sse3 ssse3 sse4.1 sse4.2 popcnt avx avx2 fma f16c bmi bmi2 lzcnt"
@@ -45,8 +46,9 @@ class PeakMemory:
         self._floor = None
         if platform.libc_ver()[0] == "glibc":
             ctypes.CDLL(None).malloc_trim(0)  # or reuse of pages freed earlier would go unseen
-            Path("/proc/self/clear_refs").write_text("5")  # resets the high-water mark
-            self._floor = _status_bytes("VmRSS")
+            with suppress(OSError):  # some containers do not allow it
+                Path("/proc/self/clear_refs").write_text("5")  # resets the high-water mark
+                self._floor = _status_bytes("VmRSS")
 
     def bytes(self) -> int | None:
         return None if self._floor is None else max(0, _status_bytes("VmHWM") - self._floor)

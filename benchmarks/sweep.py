@@ -36,7 +36,11 @@ def _sweep(bench: Bench, title: str, shapes: Iterable[Shape]) -> None:
         f"Float32, up to {ITERATIONS} iterations (in brackets) from one start with `tol=0`. The "
         "ratio is the fastest peer's time over Kentroid's.",
     )
-    cases = [synthetic(kind, *shape) for shape in shapes for kind in KINDS]
+    cases = [
+        synthetic(kind, *shape)
+        for shape in shapes
+        for kind in (KINDS if shape[0] <= 1_000_000 else KINDS[:1])  # the peers take a minute
+    ]
     compare(bench, cases, [lloyd(OURS), *LLOYD_PEERS], long_run=LONG_RUN)
 
 

@@ -35,7 +35,7 @@ def _entries(k: int) -> Iterator[tuple[str, str, Contender]]:
     for effort in (0, 1, 2, 4):
         yield EFFORT, str(effort), fit(OURS, effort=effort)
     for share in (32, 128):
-        yield SAMPLE, f"{share * k:,}", fit(OURS, effort=0, max_samples=share * k)
+        yield SAMPLE, f"{share} × k", fit(OURS, effort=0, max_samples=share * k)
     for peer in (fit("scikit-learn"), fit("intelex"), *ROUGH_PEERS):
         yield peer.name, "", peer
 
@@ -48,6 +48,7 @@ def _points(bench: Bench, case: Case, seeds: int) -> Iterator[Point]:
 
 def draw(panels: dict[str, list[Point]], path: Path) -> None:
     from matplotlib.figure import Figure
+    from matplotlib.ticker import FixedLocator, LogLocator
 
     canvas = Figure(figsize=(max(7, 3.6 * len(panels)), 3.8), layout="constrained")
     lines = {}
@@ -62,8 +63,13 @@ def draw(panels: dict[str, list[Point]], path: Path) -> None:
             for point, xy in zip(own, places, strict=True):
                 axes.annotate(point.label, xy, (4, 5), textcoords="offset points", fontsize=8)
         axes.set_xlabel("Seconds")
-        axes.xaxis.set_major_formatter("{x:g}")
-        axes.xaxis.set_minor_formatter("")
+        axes.set_yscale("symlog", linthresh=1)  # the peers can be tens of percent above
+        axes.margins(0.1)
+        axes.xaxis.set_major_locator(LogLocator(subs=(1, 3)))
+        axes.yaxis.set_major_locator(FixedLocator([0, 0.25, 0.5, 1, 2, 5, 10, 20, 50, 100]))
+        axes.minorticks_off()
+        for axis in (axes.xaxis, axes.yaxis):
+            axis.set_major_formatter("{x:g}")
         axes.spines[["top", "right"]].set_visible(False)
         axes.grid(alpha=0.25)
     canvas.axes[0].set_ylabel("Cost above the lowest, %")
