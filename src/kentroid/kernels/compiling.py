@@ -17,9 +17,13 @@ from pathlib import Path
 from typing import Any, TypeVar, cast
 
 import numba
+from numba import types
+from numba.core import cgutils
 from numba.core.caching import FunctionCache
 from numba.core.runtime import rtsys
 from numba.core.serialize import dumps
+from numba.core.typing.templates import AbstractTemplate, infer_global
+from numba.extending import lower_builtin, overload
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -44,6 +48,63 @@ def inline(function: Function) -> Function:
     """A step so small or hot that it is merged into its callers."""
     compile_ = numba.njit(no_cpython_wrapper=True, forceinline=True, **_OPTIONS)
     return cast(Function, compile_(function))
+
+
+def by_kind(declaration: Function) -> Function:
+    """A step that each kind of first argument defines for itself, as a method of the same name.
+
+    The kinds are named tuples. The choice is made while compiling, so one kernel's source gives
+    a specialised loop for each kind.
+    """
+
+    def choose(kind: Any, *_: Any) -> Any:
+        return getattr(kind.instance_class, declaration.__name__)
+
+    overload(declaration, jit_options={"forceinline": True, **_OPTIONS}, strict=False)(choose)
+    return declaration
+
+
+class Code:
+    """One use of a primitive: its arguments, and the LLVM builder to emit its instructions."""
+
+    def __init__(self, context: Any, builder: Any, signature: Any, values: Any) -> None:
+        self.context = context
+        self.builder = builder
+        self.types = signature.args
+        self.values = values
+        self.result = context.get_value_type(signature.return_type)
+
+    def cast(self, position: int, kind: Any) -> Any:
+        return self.context.cast(self.builder, self.values[position], self.types[position], kind)
+
+    def index(self, position: int) -> list[Any]:
+        """An argument that is a number or a tuple of them, as one index per axis."""
+        kind = self.types[position]
+        if not isinstance(kind, types.BaseTuple):
+            return [self.cast(position, types.intp)]
+        axes = self.cast(position, types.UniTuple(types.intp, len(kind)))
+        return cgutils.unpack_tuple(self.builder, axes)
+
+
+def primitive(result_type: Callable[..., Any]) -> Callable[[Callable[[Code], Any]], Any]:
+    """A few LLVM instructions that kernels use like a function. Far quicker to compile than one."""
+
+    def define(emit: Callable[[Code], Any]) -> Any:
+        class Typing(AbstractTemplate):  # type: ignore[misc]
+            key = emit
+
+            def generic(self, arguments: Any, _: Any) -> Any:
+                return result_type(*arguments)(*arguments)
+
+        def lower(context: Any, *given: Any) -> Any:
+            value = emit(Code(context, *given))
+            return context.get_dummy_value() if value is None else value
+
+        infer_global(emit, types.Function(Typing))
+        lower_builtin(emit, types.VarArg(types.Any))(lower)
+        return emit
+
+    return define
 
 
 def _digest(*parts: object) -> str:

@@ -1,0 +1,223 @@
+"""Rows held as one C-ordered float32 or float64 matrix."""
+
+from functools import cached_property
+from typing import Any, NoReturn
+
+import numpy as np
+
+from kentroid.engine.errors import InputError
+from kentroid.engine.medians import Medians
+from kentroid.engine.metrics import BLOCK_CELLS, Metric, Rule, require_finite
+from kentroid.engine.rows import Rows, Ties
+from kentroid.engine.scanner import Scanner
+from kentroid.engine.screening import reference_cycles
+from kentroid.engine.threads import Workers, ranges, task_count
+from kentroid.engine.totals import NO_LABELS, RunningTotals, Totals
+from kentroid.kernels.arrays import Array, Floats, Indices, Labels
+from kentroid.kernels.norms import Norm, Squares
+from kentroid.kernels.plain import score_all_pairs, score_own_centers
+from kentroid.kernels.screens import Frame, frame_around
+from kentroid.kernels.table import Table, table_of
+
+GLIMPSE_ROWS = 63
+FAR_FROM_ZERO = 64  # a column this many times its range from zero is summed about its middle
+COST_STRIPES = 16
+SMALLEST_SCORE = 1e-280  # squares below this are close to vanishing in float64
+
+
+class DenseRows(Rows):
+    """`memory` caps the bytes spent on labels, bounds and a screen; they get coarser to fit."""
+
+    def __init__(
+        self,
+        cells: Array,
+        metric: Metric,
+        weights: Floats | None,
+        workers: Workers,
+        gaps: bool = False,
+        dtype: Any = None,
+        memory: float | None = None,
+    ) -> None:
+        super().__init__(cells.shape, metric, weights, dtype or cells.dtype)
+        self.workers, self.gaps = workers, gaps
+        self.table = table_of(cells, weights, metric.preparation(cells, workers), gaps)
+        self._memory = 0.7 * cells.nbytes + 12 * len(cells) + 2**24 if memory is None else memory
+        self._k = 0
+        self._running: RunningTotals | None = None
+
+    def assign(self, centers: Array, once: bool = False) -> int:
+        running, self._running = self._running, None
+        self._k = len(centers)
+        moved, unlabeled = self._scanner.assign(self.metric.prepared_centers(centers), once)
+        if unlabeled and unlabeled > self._blank_rows:
+            self._refuse_values()
+        # A move costs two updates, so past this many a fresh sum is quicker.
+        if running is not None and running.k == self._k and moved < self.n_rows / 3:
+            if moved:
+                running.add(self._scanner.marks.labels, self._scanner.marks.previous, moved)
+            self._running = None if moved and running.worn() else running
+        return moved
+
+    @property
+    def labels(self) -> Labels:
+        return self._scanner.marks.labels[: self.n_rows].copy()
+
+    def relabel(self, labels: Array, k: int) -> None:
+        """Take labels that were chosen elsewhere, and need not be the nearest."""
+        self._scanner.relabel(labels, k)
+        self._k, self._running = k, None
+
+    def totals(self, fresh: bool = False) -> Totals:
+        if self._running is None or (fresh and not self._running.fresh):
+            self._running = None
+            labels = self._scanner.marks.labels
+            self._running = RunningTotals(self._averaged, self._origin, self._k, labels, self.workers)
+        return self._running.totals
+
+    def medians(self, fallback: Floats) -> Floats:
+        labels = self._scanner.marks.labels[: self.n_rows]
+        return self._medians.of(labels, self.totals().counts, fallback)
+
+    def costs(self, centers: Array) -> Floats:
+        return self._own_costs(centers, np.empty(0))
+
+    def row_costs(self, centers: Array) -> Floats:
+        costs = np.zeros(self.n_rows)
+        self._own_costs(centers, costs)
+        factor = self.metric.cost_factor(self.n_columns)
+        return costs if factor == 1 else np.multiply(costs, factor, out=costs)
+
+    def distances(self, centers: Array, dtype: Any = np.float64) -> Array:
+        costs = np.empty((self.n_rows, len(centers)), dtype)
+        prepared, factor = self.metric.prepared_centers(centers), self.metric.cost_factor(self.n_columns)
+
+        def score(_: int, span: tuple[int, int]) -> bool:
+            block = np.empty((span[1] - span[0], len(centers)))
+            score_all_pairs(self.metric.norm, self.table, prepared, *span, block)
+            np.multiply(block, factor, out=costs[slice(*span)])
+            return bool(np.isfinite(block).all())
+
+        work = costs.size * reference_cycles(self.n_columns)
+        parts = max(len(self.workers.split(self.n_rows, work)), costs.size // 2**16)
+        if not all(self.workers.map(score, ranges(self.n_rows, parts))) and not self._blank_rows:
+            self._refuse_values()
+        return costs
+
+    def take(self, indices: Indices) -> Floats:
+        rows = _prepared(self._averaged, indices)
+        if self.gaps:  # a center has every cell
+            rows = np.where(np.isnan(rows), self.frame.origin[: self.n_columns], rows)
+        return rows
+
+    def subset(self, indices: Indices, weights: Floats | None) -> "DenseRows":
+        cells = self.table.cells.take(indices, axis=0)
+        return DenseRows(cells, self.metric, weights, self.workers, self.gaps, self.dtype)
+
+    def ties(self, centers: Floats) -> Ties:
+        tied = self._scanner.tied_rows()
+        pairs = [np.empty((2, 0), np.intp)]
+        block_count = len(tied) * max(len(centers), self.n_columns) // BLOCK_CELLS + 1
+        for first, last in ranges(len(tied), block_count):
+            costs = self.subset(tied[first:last], None).distances(centers)
+            rows, nearest = np.nonzero(costs == costs.min(axis=1, keepdims=True))
+            pairs.append(np.stack([rows + first, nearest]))
+        weights = np.ones(len(tied)) if self.weights is None else self.weights[tied]
+        return Ties(weights, *np.concatenate(pairs, axis=1))
+
+    def renumber(self, order: Indices) -> None:
+        self._scanner.renumber(order)
+        if self._running is not None:
+            self._running.renumber(order)
+
+    @cached_property
+    def frame(self) -> Frame:
+        return frame_around(self._glimpse)
+
+    @cached_property
+    def _scanner(self) -> Scanner:
+        return Scanner(self.metric.norm, self.table, self.frame, self.workers, self._memory)
+
+    @cached_property
+    def _medians(self) -> Medians:
+        return Medians(self.table, self.workers)
+
+    @cached_property
+    def _averaged(self) -> Table:
+        """The rows as the center rule sees them."""
+        if self.metric.unit_length and self.metric.rule is not Rule.DIRECTION:
+            return table_of(self.table.cells, self.weights)
+        return self.table
+
+    @cached_property
+    def _origin(self) -> Floats:
+        """Zero where that costs no accuracy, so that a mean is just a sum over a count."""
+        origin = np.zeros_like(self.frame.origin)
+        if self._averaged is self.table:
+            middle = self.frame.origin[: self.n_columns]
+            with np.errstate(all="ignore"):  # bad cells are named later
+                reach = np.fmax.reduce(np.abs(self._glimpse - middle), axis=0)
+            origin[: self.n_columns] = np.where(np.abs(middle) / FAR_FROM_ZERO > reach, middle, 0)
+        return origin
+
+    @cached_property
+    def _blank_rows(self) -> int:
+        return int(blank_rows(self.table.cells).sum()) if self.gaps else 0
+
+    @cached_property
+    def _glimpse(self) -> Floats:
+        return _prepared(self.table, slice(None, None, self.n_rows // GLIMPSE_ROWS + 1))
+
+    def _own_costs(self, centers: Array, row_scores: Floats) -> Floats:
+        labels = NO_LABELS if len(centers) == 1 else self._scanner.marks.labels
+        prepared = self.metric.prepared_centers(centers)
+        scores = self._score(self.metric.norm, self.table, prepared, labels, row_scores)
+        if not np.isfinite(scores).all():
+            self._refuse_values()
+        return scores * self.metric.cost_factor(self.n_columns)
+
+    def _score(
+        self, norm: Norm, table: Table, centers: Floats, labels: Labels, row_scores: Floats
+    ) -> Floats:
+        def score(_: int, span: tuple[int, int]) -> Floats:
+            scores = np.zeros(len(centers))
+            score_own_centers(norm, table, centers, labels, *span, scores, row_scores)
+            return scores
+
+        # Stripes that do not depend on the thread count, so that neither does their sum.
+        work = self.n_rows * reference_cycles(self.n_columns)
+        stripes = ranges(self.n_rows, task_count(work / 2, COST_STRIPES))
+        with np.errstate(over="ignore"):
+            return sum(self.workers.map(score, stripes), np.zeros(len(centers)))
+
+    def _measure_squares(self) -> float:
+        origin = self._origin[None, : self.n_columns].copy()
+        squares = float(self._score(Squares(), self._averaged, origin, NO_LABELS, np.empty(0))[0])
+        if not squares < np.finfo(np.float64).max / 16:
+            self._refuse_values()
+        if squares < SMALLEST_SCORE:
+            cells = self.table.cells
+            spread = np.fmax.reduce(np.fmax.reduce(cells) - np.fmin.reduce(cells))
+            if 0 < spread < np.sqrt(SMALLEST_SCORE):
+                raise InputError("the values are so small that their squares vanish; scale them up")
+        return squares
+
+    def _refuse_values(self) -> NoReturn:
+        require_finite(self.table.cells, gaps=self.gaps)
+        raise InputError("the values are so large that their squares overflow; scale them down")
+
+
+def blank_rows(cells: Array) -> Array:
+    """Which rows have no cell at all."""
+    blank = np.isnan(cells[:, 0])
+    for column in range(1, cells.shape[1]):
+        rows = np.flatnonzero(blank)
+        blank[rows] = np.isnan(cells[rows, column])
+    return blank
+
+
+def _prepared(table: Table, rows: Indices | slice) -> Floats:
+    cells = table.cells[rows].astype(np.float64)
+    if len(table.preparation):
+        cells -= table.preparation[rows, :1]
+        cells *= table.preparation[rows, 1:]
+    return cells

@@ -1,0 +1,125 @@
+"""A whole fit: starts, Lloyd runs, the search, and the solution."""
+
+import warnings
+from collections.abc import Callable
+from dataclasses import dataclass
+from numbers import Integral, Real
+from typing import Any
+
+import numpy as np
+
+from kentroid.engine.errors import ClusteringWarning, InputError
+from kentroid.engine.rows import Rows
+from kentroid.engine.runs import Limits, Record, Run, Solution, Stop, run_lloyd, solution_of
+from kentroid.engine.seeding import kmeans_plusplus
+from kentroid.kernels.arrays import Array, Floats
+
+__all__ = ["MOST_CLUSTERS", "Record", "Settings", "Solution", "fit"]
+
+MOST_CLUSTERS = 2**20
+STARTS = ("k-means++", "random")
+RANDOM_STARTS = 10  # without a search, as in scikit-learn
+
+
+@dataclass(frozen=True)
+class Settings:
+    """The options of a fit, as `KMeans` documents them. A callable `init` takes no arguments."""
+
+    init: str | Array | Callable[[], Array] = "k-means++"
+    n_init: int | str = "auto"
+    max_iter: int = 300
+    tol: float = 1e-4
+    effort: float | str = "auto"
+    max_samples: int | float | None = None
+
+    def __post_init__(self) -> None:
+        if isinstance(self.init, str) and self.init not in STARTS:
+            choices = "'k-means++', 'random', an array or a callable"
+            raise InputError(f"init must be {choices}; got {self.init!r}")
+        require_number("n_init", self.n_init, Integral, 1, also="auto")
+        require_number("max_iter", self.max_iter, Integral, 1)
+        require_number("tol", self.tol, Real, 0)
+        require_number("effort", self.effort, Real, 0, also="auto")
+        if not (isinstance(self.max_samples, float) and 0 < self.max_samples <= 1):
+            require_number("max_samples", self.max_samples, Integral, 1, also=None)
+
+
+def require_number(name: str, value: Any, kind: type, least: int, also: object = ...) -> None:
+    """Refuse an option that is neither a finite number from `least` up nor the word `also`."""
+    if value is also or (isinstance(value, str) and value == also):
+        return
+    if isinstance(value, bool) or not isinstance(value, kind) or not least <= value < np.inf:  # type: ignore[operator]
+        number = "a whole number" if kind is Integral else "a number"
+        other = "" if also is ... else f" or {also!r}"
+        raise InputError(f"{name} must be {number} of at least {least}{other}; got {value!r}")
+
+
+def require_k(k: Any, n_rows: int) -> None:
+    require_number("the number of clusters", k, Integral, 1)
+    if k > MOST_CLUSTERS:
+        raise InputError(f"the number of clusters may be at most {MOST_CLUSTERS:,}; got {k:,}")
+    if k > n_rows:
+        raise InputError(f"cannot make {k} clusters from {n_rows} row{'s' * (n_rows != 1)}")
+
+
+def fit(
+    rows: Rows,
+    k: int,
+    settings: Settings,
+    rng: np.random.Generator,
+    on_step: Callable[[Record], None] | None = None,
+) -> Solution:
+    require_k(k, rows.n_rows)
+    rows.check()
+    limits, own_start = Limits(settings.max_iter, settings.tol), isinstance(settings.init, str)
+    training = _training_rows(rows, k, settings, rng)
+    run = _best_start(training, k, settings, limits, rng, on_step)
+    solution = solution_of(rows, run, limits, renumber=own_start)
+    if len(solution.centers) < k:
+        found = len(solution.centers)
+        message = f"asked for {k} clusters, but the data has only {found} distinct row"
+        warnings.warn(message + "s" * (found != 1), ClusteringWarning, stacklevel=3)
+    return solution
+
+
+def _training_rows(rows: Rows, k: int, settings: Settings, rng: np.random.Generator) -> Rows:
+    limit = settings.max_samples
+    if limit is None:
+        return rows
+    count = round(limit * rows.n_rows) if isinstance(limit, float) else limit
+    if count < k:
+        raise InputError(f"max_samples leaves {count} rows, too few for {k} clusters")
+    return rows if count >= rows.n_rows else rows.sample(count, rng, None)
+
+
+def _best_start(
+    rows: Rows,
+    k: int,
+    settings: Settings,
+    limits: Limits,
+    rng: np.random.Generator,
+    on_step: Callable[[Record], None] | None,
+) -> Run:
+    return run_lloyd(rows, _start(rows, k, settings.init, rng), limits, on_step)
+
+
+def _start(rows: Rows, k: int, init: Any, rng: np.random.Generator) -> Floats:
+    if not isinstance(init, str):
+        return checked_centers(rows, init() if callable(init) else init, k)
+    if init == "random":
+        seeds = rows.random_rows(min(k, rows.n_rows), rng)
+        return seeds[np.arange(k) % len(seeds)]
+    return kmeans_plusplus(rows, k, rng)
+
+
+def checked_centers(rows: Rows, given: Any, k: int) -> Floats:
+    centers = np.asarray(given, np.float64)
+    if centers.shape != (k, rows.n_columns):
+        wanted = f"{k} clusters by {rows.n_columns} columns"
+        raise InputError(f"the starting centers must be {wanted}; got shape {centers.shape}")
+    if not np.isfinite(centers).all():
+        center, column = np.argwhere(~np.isfinite(centers))[0]
+        raise InputError(f"starting center {center}, column {column} is not a finite number")
+    if rows.metric.unit_length and not (usable := rows.metric.has_direction(centers)).all():
+        raise InputError(f"starting center {usable.argmin()} has no {rows.metric.name} distance")
+    return centers

@@ -1,0 +1,64 @@
+"""Each cluster's median, found again only when its rows have changed."""
+
+from itertools import pairwise
+
+import numpy as np
+
+from kentroid.engine.threads import Workers, task_count
+from kentroid.kernels.arrays import Array, Floats, Labels
+from kentroid.kernels.cpu import STRIP
+from kentroid.kernels.medians import Members, find_medians, list_members
+from kentroid.kernels.table import Table, padded
+
+CACHE_CELLS = 2**16  # what a thread would like to copy out at once
+MOST_CELLS = 2**22  # and what it may, to use whole cache lines of each row it reads
+CYCLES_A_CELL = 6
+
+
+class Medians:
+    def __init__(self, table: Table, workers: Workers) -> None:
+        self.table, self.workers = table, workers
+        self._labels = np.empty(0, np.int32)
+        self._medians = np.empty((0, 0))
+
+    def of(self, labels: Labels, counts: Floats, fallback: Floats) -> Floats:
+        """`counts` is of each cluster's rows that have weight; `fallback` is for empty columns."""
+        stale = np.ones(len(counts) + 1, bool)  # the last is for rows with no label
+        if len(self._medians) == len(counts):
+            moved = np.flatnonzero(labels != self._labels)
+            stale.fill(False)
+            stale[labels[moved]] = stale[self._labels[moved]] = True
+            medians = np.where(stale[:-1, None], np.nan, self._medians)
+        else:
+            medians = np.full(fallback.shape, np.nan)
+        sizes = counts.astype(np.int64) * stale[:-1]
+        if sizes.any():
+            self._find(self._members(labels, sizes), sizes, medians)
+        self._labels, self._medians = labels.copy(), medians
+        return np.where(np.isnan(medians), fallback, medians)
+
+    def _members(self, labels: Labels, sizes: Array) -> Members:
+        starts = np.concatenate([[0], sizes.cumsum()])
+        rows = np.empty(starts[-1], np.int32)
+        list_members(self.table.weights, labels, rows, np.where(sizes > 0, starts[:-1], -1))
+        return Members(rows, starts)
+
+    def _find(self, members: Members, sizes: Array, medians: Floats) -> None:
+        columns, longest = medians.shape[1], int(sizes.max())
+        width = min(max(CACHE_CELLS // longest, min(MOST_CELLS // longest, 16), 1), columns)
+        clusters, firsts = np.flatnonzero(sizes), np.arange(0, columns, width)
+        jobs = np.stack([clusters.repeat(len(firsts)), np.tile(firsts, len(clusters))], axis=1)
+        work = sizes[jobs[:, 0]].cumsum() * (width * CYCLES_A_CELL)
+        parts = task_count(work[-1], 4 * self.workers.count)
+        cuts = np.searchsorted(work, np.arange(1, parts) * (work[-1] / parts))
+        # An odd number of cache lines, so that the lines of `values` do not evict each other.
+        line = padded(longest, 2 * STRIP) + STRIP
+        scratch: dict[int, tuple[Floats, Floats]] = {}
+
+        def find(worker: int, span: tuple[int, int]) -> None:
+            if worker not in scratch:
+                weights = np.empty(line if len(self.table.weights) else 0)
+                scratch[worker] = np.empty((width, line)), weights
+            find_medians(self.table, members, jobs[slice(*span)], *scratch[worker], medians)
+
+        self.workers.map(find, list(pairwise([0, *cuts, len(jobs)])))

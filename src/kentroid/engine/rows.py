@@ -1,0 +1,186 @@
+"""Rows: what the driver talks to. Each way of holding data is a kind of Rows."""
+
+from abc import ABC, abstractmethod
+from typing import Any, NamedTuple
+from zlib import crc32
+
+import numpy as np
+
+from kentroid.engine.errors import InputError
+from kentroid.engine.metrics import Metric, Rule
+from kentroid.engine.totals import Totals
+from kentroid.kernels.arrays import Array, Floats, Indices, Labels
+
+# Below this share of the terms it is the difference of, a cost has too few good digits.
+CANCELLED = 1e-6
+
+
+class Ties(NamedTuple):
+    """The rows that are equally near to several centers, as pairs of a row and such a center."""
+
+    weights: Floats  # of each tied row
+    rows: Indices  # for each pair, a place in `weights`; ascending
+    centers: Indices  # for each pair; ascending within a row
+
+
+class Rows(ABC):
+    """Rows that own their labels, and whatever bounds make the next assignment quick.
+
+    Centers are (k, columns) float64 arrays. Methods that take them also expect the rows to have
+    been assigned to that many centers. A center may jump any distance between assignments.
+    """
+
+    def __init__(
+        self, shape: tuple[int, int], metric: Metric, weights: Floats | None, dtype: Any
+    ) -> None:
+        self.n_rows, self.n_columns = shape
+        self.metric = metric
+        self.weights = weights  # None when all are 1
+        self.dtype = np.dtype(dtype)  # of the centers that a fit returns
+        self.gaps = False
+        self._squares: float | None = None
+
+    @abstractmethod
+    def assign(self, centers: Array, once: bool = False) -> int:
+        """Label each row with its nearest center, and return how many moved.
+
+        `once` says that no pass with nearby centers follows, so that bounds would be wasted.
+        """
+
+    @property
+    @abstractmethod
+    def labels(self) -> Labels:
+        """A copy of the labels."""
+
+    @abstractmethod
+    def totals(self, fresh: bool = False) -> Totals:
+        """Valid until the next assignment. `fresh` sums every row again, not just those moved."""
+
+    @abstractmethod
+    def costs(self, centers: Array) -> Floats:
+        """Each cluster's weighted cost against its center."""
+
+    @abstractmethod
+    def row_costs(self, centers: Array) -> Floats:
+        """Each row's unweighted cost against its own center. One center needs no assignment."""
+
+    @abstractmethod
+    def distances(self, centers: Array, dtype: Any = np.float64) -> Array:
+        """The cost of each row against each center. Needs no assignment."""
+
+    @abstractmethod
+    def take(self, indices: Indices) -> Floats:
+        """Some rows, in the form that a cluster of one would have as its center."""
+
+    @abstractmethod
+    def subset(self, indices: Indices, weights: Floats | None) -> "Rows":
+        """Some rows with new weights, held in this process's memory."""
+
+    @abstractmethod
+    def ties(self, centers: Floats) -> Ties: ...
+
+    @abstractmethod
+    def renumber(self, order: Indices) -> None:
+        """Give the cluster that was `order[i]` the label i."""
+
+    @abstractmethod
+    def _measure_squares(self) -> float:
+        """The weighted squares of the prepared rows about the totals' origin. Names a bad cell."""
+
+    def medians(self, fallback: Floats) -> Floats:
+        raise InputError(f"the {self.metric.name} metric needs medians, and so data in memory")
+
+    @property
+    def descends(self) -> bool:
+        """Whether Lloyd's algorithm can only lower the cost."""
+        return self.metric.matched and not self.gaps
+
+    def check(self) -> float:
+        """Refuse data that cannot be clustered. Returns its weighted squares, measured once."""
+        if self._squares is None:
+            self._squares = self._measure_squares()
+        return self._squares
+
+    def centers(self, current: Floats, fresh: bool = False) -> Floats:
+        """Where the metric's rule puts each center. An empty cluster keeps its `current` one."""
+        metric = self.metric
+        if metric.rule is Rule.MEDIAN and not metric.binary:
+            return self.medians(current)
+        means = self.totals(fresh).means(current)
+        if metric.rule is Rule.MEDIAN:
+            return (np.sign(means - 0.5) + 1) / 2
+        if metric.unit_length:  # rows that cancel out point nowhere
+            return np.where(metric.has_direction(means)[:, None], means, current)
+        return means
+
+    def cost(self, centers: Floats) -> float:
+        """The total cost to at least eight digits, from the totals alone where they can give it."""
+        if self.descends and self.metric.rule is not Rule.MEDIAN:
+            totals = self.totals()
+            offsets = self.metric.prepared_centers(centers) - totals.origin
+            spread = float(np.einsum("i,ij,ij->", totals.weights, offsets, offsets))
+            score = self.check() + spread - 2 * float(np.einsum("ij,ij->", offsets, totals.sums))
+            if score > CANCELLED * (self.check() + spread):
+                return score * self.metric.cost_factor(self.n_columns)
+        return float(self.costs(centers).sum())
+
+    def variance(self) -> float:
+        """The mean of the columns' variances."""
+        totals = self.totals()
+        weight = totals.weights.sum()
+        mean = totals.sums.sum(axis=0) / weight
+        return max(self.check() / weight - np.square(mean).sum(), 0.0) / self.n_columns
+
+    def sizes(self) -> Array:
+        """Each cluster's weight: whole numbers when rows have no weights."""
+        totals = self.totals()
+        return totals.counts.astype(np.int64) if self.weights is None else totals.weights.copy()
+
+    def fingerprint(self) -> object:
+        """Equal for equal labels and, all but certainly, different otherwise."""
+        return crc32(self.labels.data), self.totals().counts.tobytes()
+
+    def farthest(self, centers: Floats, count: int) -> Floats:
+        """About `count` rows of some weight, the farthest from their centers first."""
+        costs = self.row_costs(centers)
+        if self.weights is not None:
+            costs[self.weights == 0] = 0
+        threshold = np.partition(costs, -count)[-count] if count < len(costs) else 0.0
+        rows = np.flatnonzero((costs >= threshold) & (costs > 0))
+        return self.take(rows[np.argsort(-costs[rows], kind="stable")[:count]])
+
+    def random_rows(self, count: int, rng: np.random.Generator) -> Floats:
+        """Up to `count` different rows, drawn in proportion to weight."""
+        if self.weights is None:
+            return self.take(rng.choice(self.n_rows, count, replace=False))
+        chances = self.weights / self.weights.sum()
+        count = min(count, np.count_nonzero(chances))
+        return self.take(rng.choice(self.n_rows, count, replace=False, p=chances))
+
+    def sample(self, count: int, rng: np.random.Generator, centers: Floats | None) -> "Rows":
+        """About `count` rows, weighted so that any cost on them estimates the cost on all.
+
+        Rows are drawn by weight and, given centers, half of them by cost, which keeps small remote
+        clusters in the sample.
+        """
+        if count >= self.n_rows:
+            return self.subset(np.arange(self.n_rows), self.weights)
+        mass = np.ones(self.n_rows) if centers is None else self.nearest_costs(centers)
+        if self.weights is None:
+            mass += mass.mean() or 1.0
+        else:
+            mass += np.einsum("i,i->", mass, self.weights) / self.weights.sum() or 1.0
+            mass *= self.weights
+        running = np.cumsum(mass)
+        share = running[-1] / count
+        # One draw from each equal share of the mass, which spreads them more evenly than chance.
+        targets = np.minimum((np.arange(count) + rng.random(count)) * share, running[-1] * (1 - 1e-15))
+        rows, draws = np.unique(np.searchsorted(running, targets, "right"), return_counts=True)
+        weights = draws * share / mass[rows]
+        return self.subset(rows, weights if self.weights is None else weights * self.weights[rows])
+
+    def nearest_costs(self, centers: Floats) -> Floats:
+        """Each row's unweighted cost against its nearest center."""
+        if len(centers) > 1:
+            self.assign(centers, once=True)
+        return self.row_costs(centers)

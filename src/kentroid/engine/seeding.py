@@ -1,0 +1,87 @@
+"""Greedy k-means++: each seed is the best of a few rows drawn in proportion to their cost.
+
+Up to a few thousand rows, every row takes part in every round. Beyond that the rounds run on a
+sample drawn by cost, which is drawn again each time the seeds grow fourfold, so that seeding takes
+a handful of passes over the data instead of k.
+"""
+
+import math
+
+import numpy as np
+
+from kentroid.engine.dense import DenseRows
+from kentroid.engine.rows import Rows
+from kentroid.engine.screening import float_cycles
+from kentroid.engine.threads import ranges, task_count
+from kentroid.kernels.arrays import Floats, Indices
+from kentroid.kernels.cpu import LANES
+from kentroid.kernels.screens import CENTERS_AT_ONCE, EDGE, stage_rows
+from kentroid.kernels.seeding import Pool, Trials, add_seeds
+from kentroid.kernels.table import aligned_zeros, padded, table_of
+
+GROWTH = 4
+FIRST_STAGE = 32
+FEWEST_POOL_ROWS = 4096
+POOL_ROWS_A_SEED = 24
+POOL_CELLS = 2**21  # or an eighth of the data, if that is more
+
+
+def kmeans_plusplus(rows: Rows, k: int, rng: np.random.Generator) -> Floats:
+    """k seeds. Some are repeats if the rows have too few distinct values."""
+    trials = 2 + int(math.log(k))
+    seeds = rows.random_rows(1, rng)
+    for target in _stages(rows, k):
+        size = _pool_size(rows, target)
+        pool = rows if size >= rows.n_rows else rows.sample(size, rng, seeds)
+        chosen = greedy_rounds(pool, seeds, rng.random((target - len(seeds), trials)))
+        seeds = np.concatenate([seeds, pool.take(chosen)])
+    return seeds if len(seeds) == k else seeds[np.arange(k) % len(seeds)]
+
+
+def _stages(rows: Rows, k: int) -> list[int]:
+    targets = [k]
+    while targets[0] > FIRST_STAGE and rows.n_rows > FEWEST_POOL_ROWS:
+        targets.insert(0, targets[0] // GROWTH)
+    return targets if k > 1 else []
+
+
+def _pool_size(rows: Rows, seeds: int) -> int:
+    affordable = max(POOL_CELLS // rows.n_columns, rows.n_rows // 8, 3 * seeds)
+    return min(max(FEWEST_POOL_ROWS, POOL_ROWS_A_SEED * seeds), affordable)
+
+
+def greedy_rounds(rows: DenseRows, seeds: Floats, chances: Floats) -> Indices:
+    """Row numbers of further seeds: one for each row of `chances`, while any row has a cost."""
+    pool = _pool_of(rows, seeds)
+    width, size = padded(chances.shape[1], CENTERS_AT_ONCE), len(pool.weights)
+    trials = Trials(
+        rows=np.zeros(width, np.int32),
+        points=np.zeros((width, rows.n_columns), np.float32),
+        nearest=aligned_zeros((width, size), np.float32),
+        gains=aligned_zeros((width, LANES), np.float32),
+    )
+    chosen = np.empty(len(chances), np.int32)
+    work = len(chances) * width * size * float_cycles(rows.n_columns)
+    for first, last in ranges(len(chances), task_count(work, 1)):
+        end = first + add_seeds(rows.metric.norm, pool, trials, chances[first:last], chosen[first:])
+        if end < last:
+            return chosen[:end].astype(np.intp)
+    return chosen.astype(np.intp)
+
+
+def _pool_of(rows: DenseRows, seeds: Floats) -> Pool:
+    n_rows, columns, frame, metric = rows.n_rows, rows.n_columns, rows.frame, rows.metric
+    size = padded(n_rows, LANES)
+    table = table_of(rows.take(np.arange(n_rows))) if rows.gaps else rows.table
+    tiles = aligned_zeros((size // LANES, columns, LANES), np.float32)
+    for first, last in ranges(size, size * columns // 2**18 + 1, LANES):
+        staged = np.empty((last - first, len(frame.origin)), np.float32)
+        stage_rows(table, np.arange(first, last, dtype=np.int32) % n_rows, frame, staged)
+        batches = staged[:, :columns].reshape(-1, LANES, columns)
+        tiles[first // LANES : last // LANES] = batches.transpose(0, 2, 1)
+    weights, nearest = aligned_zeros((2, size), np.float32)
+    weights[:n_rows] = 1 if rows.weights is None else rows.weights / rows.weights.max()
+    to_frame = frame.unit**metric.norm.power / metric.cost_factor(columns)
+    edge = EDGE**metric.norm.power / to_frame
+    nearest[:n_rows] = np.minimum(rows.nearest_costs(seeds), edge) * to_frame
+    return Pool(tiles.reshape(-1, LANES), weights, nearest, np.empty(size // LANES))

@@ -1,0 +1,95 @@
+"""Running kernels on several cores.
+
+Work is cut into tasks short enough that Python, and so Ctrl-C, gets a turn many times a second.
+Work is counted in rough processor cycles.
+"""
+
+import contextlib
+import functools
+import math
+import os
+from collections import deque
+from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from itertools import pairwise
+from pathlib import Path
+from typing import Any, TypeVar
+
+Task = TypeVar("Task")
+Result = TypeVar("Result")
+
+WORTH_A_THREAD = 200_000
+LONGEST_TASK = 200_000_000
+MOST_THREADS = 256
+
+
+@functools.cache
+def _pool() -> ThreadPoolExecutor:
+    return ThreadPoolExecutor(MOST_THREADS, "kentroid")  # threads start only as they are needed
+
+
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_pool.cache_clear)
+
+
+@functools.cache
+def _container_cores() -> int:
+    with contextlib.suppress(OSError, ValueError):  # not Linux, or the quota is "max"
+        quota, period = Path("/sys/fs/cgroup/cpu.max").read_text().split()
+        return math.ceil(int(quota) / int(period))
+    return MOST_THREADS
+
+
+def default_threads() -> int:
+    """The cores this process may use, or fewer if OMP_NUM_THREADS says so."""
+    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
+    asked = os.environ.get("OMP_NUM_THREADS", "").split(",")[0].strip()
+    limit = int(asked) if asked.isdecimal() else 0
+    return min(cores or 1, _container_cores(), limit or MOST_THREADS)
+
+
+def task_count(work: float, wanted: int) -> int:
+    """As near `wanted` as keeps each task worth handing over and quick to interrupt."""
+    return max(min(wanted, int(work // WORTH_A_THREAD)), int(work // LONGEST_TASK) + 1)
+
+
+def ranges(length: int, parts: int, multiple: int = 1) -> list[tuple[int, int]]:
+    """At most `parts` even ranges that cover `length`, each starting on a multiple."""
+    size = max(-(-length // (parts * multiple)), 1) * multiple
+    return list(pairwise([*range(0, length, size), length]))
+
+
+class Workers:
+    """A number of threads, the caller's among them."""
+
+    def __init__(self, n_threads: int | None = None) -> None:
+        self.count = min(n_threads or default_threads(), MOST_THREADS)
+
+    def split(self, length: int, work: float, multiple: int = 1) -> list[tuple[int, int]]:
+        """Ranges to share out. They depend on the thread count, so no result may depend on them."""
+        return ranges(length, task_count(work, 2 * self.count if self.count > 1 else 1), multiple)
+
+    def map(self, function: Callable[[int, Task], Result], tasks: Sequence[Task]) -> list[Result]:
+        """`function(worker, task)` for each task, in order. No two run at once as one worker."""
+        if len(tasks) == 1 or self.count == 1:
+            return [function(0, task) for task in tasks]
+        results: list[Any] = [None] * len(tasks)
+        waiting = deque(range(len(tasks)))
+
+        def work(worker: int) -> None:
+            while True:
+                try:
+                    ticket = waiting.popleft()
+                except IndexError:
+                    return
+                results[ticket] = function(worker, tasks[ticket])
+
+        helpers = [_pool().submit(work, worker) for worker in range(1, min(self.count, len(tasks)))]
+        try:
+            work(0)
+        finally:
+            waiting.clear()  # some are left if this thread failed or was interrupted
+            for helper in helpers:
+                if not helper.cancel():
+                    helper.result()
+        return results

@@ -1,0 +1,99 @@
+"""Each cluster's weight and sums: all that a mean needs, and small enough to send anywhere."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from kentroid.engine.threads import Workers, ranges, task_count
+from kentroid.kernels.arrays import Array, Floats, Indices, Labels
+from kentroid.kernels.cpu import LANES
+from kentroid.kernels.table import Table, aligned_zeros
+from kentroid.kernels.totals import BLOCK, COUNT, WEIGHT, Sums, add_moves, is_worn
+
+MOST_STRIPES = 8
+STRIPE_BYTES = 16 * 2**20
+# A sum that falls this far below its peak has lost as much of its precision.
+WORN = 2.0**-16
+NO_LABELS = np.empty(0, np.int32)
+
+
+@dataclass(frozen=True)
+class Totals:
+    origin: Floats  # (columns,): sums are of rows minus this, so that an offset costs no accuracy
+    sums: Floats  # (k, columns)
+    weights: Floats  # (k,)
+    counts: Floats  # (k,): rows that have any weight. Exact, unlike a running weight.
+    cell_weights: Floats | None = None  # (k, columns), where rows have gaps
+
+    def means(self, fallback: Floats) -> Floats:
+        """Each cluster's mean, or `fallback`'s value where there is nothing to average."""
+        if self.cell_weights is None:
+            weights = (self.weights * (self.counts > 0))[:, None]
+        else:
+            weights = self.cell_weights * (self.counts > 0)[:, None]
+        if weights.min() > 0:
+            means = self.sums / weights
+            return np.add(means, self.origin, out=means)
+        means = self.sums / np.where(weights > 0, weights, 1.0) + self.origin
+        return np.where(weights > 0, means, fallback)
+
+
+class RunningTotals:
+    """A table's totals, changed only for the rows that move.
+
+    Rows are summed in stripes that depend on the data alone and are merged in order, so that any
+    number of threads gives the same bytes.
+    """
+
+    def __init__(self, table: Table, origin: Floats, k: int, labels: Labels, workers: Workers):
+        self.table, self.origin, self.k, self.workers = table, origin, k, workers
+        self._sums = self._zeros()
+        self._peaks = np.zeros((k, 2))
+        self._scratch: dict[int, Labels] = {}
+        self.add(labels, NO_LABELS, len(table.cells))
+        self.worn()
+        self.fresh = True
+
+    @property
+    def totals(self) -> Totals:
+        """A view that the next `add` changes."""
+        columns, sums = self.table.cells.shape[1], self._sums
+        present = sums.present[:, :columns] if self.table.gaps else None
+        weights, counts = sums.tallies[:, WEIGHT], sums.tallies[:, COUNT]
+        return Totals(self.origin[:columns], sums.cells[:, :columns], weights, counts, present)
+
+    def add(self, labels: Labels, previous: Labels, moved: int) -> None:
+        n_rows, size = len(self.table.cells), self._sums.cells.nbytes
+        work = n_rows / 4 + moved * (len(self.origin) + 24)
+        most = min(MOST_STRIPES, STRIPE_BYTES // size, moved // (16 * self.k)) or 1
+        stripes = ranges(n_rows, min(task_count(work, most), most), LANES)
+        # Where there are too few stripes to go round, threads share one by cluster.
+        shares = ranges(self.k, -(-task_count(work, self.workers.count) // len(stripes)))
+        parts = [self._sums, *(self._zeros() for _ in stripes[1:])]
+
+        def add_part(worker: int, task: tuple[Sums, tuple[int, int], tuple[int, int]]) -> None:
+            if worker not in self._scratch:
+                self._scratch[worker] = np.empty(BLOCK + LANES, np.int32)
+            sums, rows, clusters = task
+            add_moves(self.table, labels, previous, rows, clusters, sums, self._scratch[worker])
+
+        pairs = zip(parts, stripes, strict=True)
+        self.workers.map(add_part, [(*pair, clusters) for pair in pairs for clusters in shares])
+        for part in parts[1:]:
+            for total, addition in zip(self._sums[1:], part[1:], strict=True):
+                total += addition
+        self.fresh = False
+
+    def worn(self) -> bool:
+        """Whether a huge value or weight has passed through a sum and taken its precision."""
+        return is_worn(self._sums, self._peaks, WORN)
+
+    def renumber(self, order: Indices) -> None:
+        for array in (*self._sums[1:], self._peaks):
+            if len(array):
+                array[:] = array[order]
+
+    def _zeros(self) -> Sums:
+        shape = (self.k, len(self.origin))
+        present: Array = np.zeros(shape if self.table.gaps else (0, 0))
+        return Sums(self.origin, aligned_zeros(shape, np.float64), present, np.zeros((self.k, 2)))

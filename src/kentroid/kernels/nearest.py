@@ -1,0 +1,353 @@
+"""The tuned search for each row's nearest center.
+
+Centers are split into groups of similar ones. Each row keeps an upper bound on the distance to its
+own center and, for each group, a lower bound on the distance to the others. A block of rows goes
+through three stages, each on whole vectors of rows:
+
+1. Loosen the bounds by how far the centers moved, and queue a row for each group it cannot rule out.
+2. Scan each group for its queue with a screen, which gives intervals around the nearest two.
+3. Merge the groups' findings. Where intervals overlap, the reference distance decides.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from kentroid.kernels.arrays import Array, Floats, Labels, Singles
+from kentroid.kernels.compiling import inline, kernel, step
+from kentroid.kernels.cpu import LANES
+from kentroid.kernels.norms import Norm, length_of, score_of
+from kentroid.kernels.screens import CENTERS_AT_ONCE, INSIDE, UNDERFLOW, Batch, Screen, estimate, fill_tile
+from kentroid.kernels.shuffles import load_spread, look_up, store_packed
+from kentroid.kernels.table import Table, reference_score
+from kentroid.kernels.vectors import (
+    Vector,
+    at,
+    bits,
+    count_bits,
+    lane_numbers,
+    lanes_of,
+    larger,
+    load,
+    lowest_bit,
+    mask_of,
+    smaller,
+    store,
+    where,
+)
+
+# A float32 result times one of these is past the exact result.
+UP = 1 + 2.0**-22
+DOWN = 1 - 2.0**-22
+FARTHEST = 2.0**120  # stands in for the score of a spare slot, whose infinity would breed NaN
+WORD = 32  # centers in one word of `Scratch.close`
+
+# What a scan finds for a row and a group.
+BEST_LOW, BEST_HIGH, SECOND_LOW = 0, 1, 2
+
+
+class Groups(NamedTuple):
+    """The centers, and their layout in slots. Group g holds the `size` slots from g * size."""
+
+    centers: Floats  # (k, columns), by label
+    size: int
+    label_of_slot: Labels  # (1 + k,), with -1 for no slot first
+    group_of_label: Labels  # (1 + k,), with an entry for no label first
+    drift: Singles  # (1 + k,): how far each center has moved since the bounds were set
+    group_drift: Singles  # (groups,): the most of those
+    radius: Singles  # (groups,): the most that the screen's rounding moved a center
+    relative_radius: float  # the same over all centers, as a share of their length
+    rounding: float  # the share of an estimate that float32 sums can be off by
+
+
+class Bounds(NamedTuple):
+    """What is known about each row. Rows are padded to whole batches; distances are in the frame."""
+
+    labels: Labels  # (rows,)
+    previous: Labels  # (rows,): the labels before the last pass
+    upper: Singles  # (rows,)
+    lower: Singles  # (batches, groups, LANES)
+    tied: Array  # (batches,) int64: bits of the rows with two nearest centers
+
+
+class Scratch(NamedTuple):
+    """One thread's working memory for a block."""
+
+    batch: Batch
+    queued: Array  # (batches, groups + 1) int64: bits of the rows queued for each, then for any
+    lengths: Array  # (groups,) int64: of the queues
+    queues: Labels  # (groups * room,): row numbers
+    found: Singles  # (3, groups * room): beside the queues
+    found_slots: Labels  # (groups * room,): the best estimate's
+    close: Labels  # (words, groups * room): bits of the slots that may beat the best estimate
+    estimates: Singles  # (size, LANES)
+    spread: Singles  # (groups, 2, LANES): BEST_LOW and SECOND_LOW, back in their rows' lanes
+    spread_slots: Labels  # (groups + 1, LANES): likewise, then the winners
+    exact: Floats  # (LANES,): the best reference scores
+
+
+@kernel
+def assign_rows(
+    norm: Norm,
+    table: Table,
+    screen: Screen,
+    groups: Groups,
+    bounds: Bounds,
+    scratch: Scratch,
+    first: int,
+    last: int,
+) -> tuple[int, int, int, int]:
+    """Label the rows in a range that starts on a batch. A row with no finite score gets -1.
+
+    Returns counts of rows moved and left unlabeled, and of pairs estimated and rechecked.
+    """
+    block = len(scratch.queued) * LANES
+    moved = unlabeled = estimated = rechecked = 0
+    for start in range(first, last, block):
+        stop = min(start + block, last)
+        _queue_doubtful_rows(groups, bounds, scratch, start, stop)
+        for group in range(len(scratch.lengths)):
+            estimated += scratch.lengths[group] * groups.size
+            _scan_group(norm, table, screen, groups, scratch, group)
+        for row in range(start, stop, LANES):
+            if at(scratch.queued, ((row - start) // LANES, len(scratch.lengths))):
+                counts = _merge(norm, table, groups, bounds, scratch, row, (row - start) // LANES)
+                moved += counts[0]
+                unlabeled += counts[1]
+                rechecked += counts[2]
+    return moved, unlabeled, estimated, rechecked
+
+
+@kernel
+def measure_drift(norm: Norm, new: Table, old: Floats, unit: float, groups: Groups) -> None:
+    """Record how far each center has moved in the frame, rounded up."""
+    for group in range(len(groups.group_drift)):
+        groups.group_drift[group] = 0
+    for label in range(len(old)):
+        length = length_of(norm, reference_score(norm, new, label, old, label))
+        drift = groups.drift[label + 1] = np.float32(length * unit * UP + UNDERFLOW)
+        group = groups.group_of_label[label + 1]
+        groups.group_drift[group] = larger(drift, groups.group_drift[group])
+
+
+@inline
+def _queue_start(scratch: Scratch, group: int) -> int:
+    return group * (len(scratch.queued) + 2) * LANES
+
+
+@step
+def _queue_doubtful_rows(
+    groups: Groups, bounds: Bounds, scratch: Scratch, start: int, stop: int
+) -> None:
+    group_count = len(scratch.lengths)
+    for group in range(group_count):
+        scratch.lengths[group] = 0
+    for row in range(start, stop, LANES):
+        batch, local = row // LANES, (row - start) // LANES
+        store(bounds.previous, row, load(bounds.labels, row))
+        upper = (load(bounds.upper, row) + look_up(groups.drift, bounds.labels, row)) * UP
+        store(bounds.upper, row, upper)
+        rows = lane_numbers(upper) + row
+        real = bits(rows < stop)
+        doubtful = 0
+        for group in range(group_count):
+            lower = (load(bounds.lower, (batch, group, 0)) - at(groups.group_drift, group)) * DOWN
+            store(bounds.lower, (batch, group, 0), lower)
+            failed = real & ~bits(upper < lower)
+            scratch.queued[local, group] = failed
+            doubtful |= failed
+        scratch.queued[local, group_count] = doubtful
+        bounds.tied[batch] = 0
+        if not doubtful:
+            continue
+        # A doubtful row needs its own group too, for the distance to its own center.
+        own_group = lanes_of(np.int32(0))
+        if group_count > 1:
+            own_group = look_up(groups.group_of_label, bounds.labels, row)
+        for group in range(group_count):
+            chosen = at(scratch.queued, (local, group)) | (doubtful & bits(own_group == group))
+            scratch.queued[local, group] = chosen
+            end = _queue_start(scratch, group) + at(scratch.lengths, group)
+            store_packed(scratch.queues, end, chosen, rows)
+            scratch.lengths[group] += count_bits(chosen)
+
+
+@inline
+def _keep_best_two(
+    best: Vector, second: Vector, best_slot: Vector, score: Vector, slot: int
+) -> tuple[Vector, Vector, Vector]:
+    return (
+        smaller(score, best),
+        smaller(larger(score, best), second),
+        where(score < best, slot, best_slot),
+    )
+
+
+@inline
+def _error(groups: Groups, group: int, length: Vector, radius: Vector, distance: Vector) -> Vector:
+    """The most that an estimate can be off for a center at about this distance.
+
+    Such a center is no longer than the row and the distance together, which keeps one outlying
+    center from blurring its whole group.
+    """
+    center_radius = (length + radius + distance) * groups.relative_radius
+    return distance * groups.rounding + radius + smaller(center_radius, at(groups.radius, group))
+
+
+@step
+def _scan_group(
+    norm: Norm, table: Table, screen: Screen, groups: Groups, scratch: Scratch, group: int
+) -> None:
+    start = _queue_start(scratch, group)
+    end = start + scratch.lengths[group]
+    scratch.lengths[group] = 0  # the merge counts back up
+    if start == end:
+        return
+    last_row = lanes_of(at(scratch.queues, end - 1))
+    store(scratch.queues, end, last_row)
+    store(scratch.queues, end + LANES, last_row)
+    first_slot = group * groups.size
+    slots = min(groups.size, len(groups.centers) - first_slot)
+    columns = table.cells.shape[1]
+    for position in range(start, end, LANES):
+        length, radius = fill_tile(screen, norm, table, scratch.queues, position, scratch.batch)
+        best = second = lanes_of(np.float32(FARTHEST))
+        best_slot = lanes_of(np.int32(first_slot))
+        for offset in range(0, slots, CENTERS_AT_ONCE):
+            slot = first_slot + offset
+            scores = estimate(screen, norm, scratch.batch.tile, columns, slot)
+            for i in range(CENTERS_AT_ONCE):
+                store(scratch.estimates, (offset + i, 0), scores[i])
+                best, second, best_slot = _keep_best_two(best, second, best_slot, scores[i], slot + i)
+
+        best, second = length_of(norm, larger(best, 0.0)), length_of(norm, larger(second, 0.0))
+        error = _error(groups, group, length, radius, best)
+        best_high = where(length + best < INSIDE, best + error, np.inf)
+        second_low = second - _error(groups, group, length, radius, second)
+        store(scratch.found, (BEST_LOW, position), best - error)
+        store(scratch.found, (BEST_HIGH, position), best_high)
+        store(scratch.found, (SECOND_LOW, position), second_low)
+        store(scratch.found_slots, position, best_slot)
+        if bits(second_low <= best_high):
+            reach = best_high + _error(groups, group, length, radius, best_high)
+            _mark_close_slots(scratch, position, slots, score_of(norm, reach))
+
+
+@inline
+def _mark_close_slots(scratch: Scratch, position: int, slots: int, limit: Vector) -> None:
+    for start in range(0, slots, WORD):
+        word = lanes_of(np.int32(0))
+        for bit in range(min(WORD, slots - start)):
+            close = load(scratch.estimates, (start + bit, 0)) <= limit
+            word = where(close, word | (1 << bit), word)
+        store(scratch.close, (start // WORD, position), word)
+
+
+@inline
+def _merge(
+    norm: Norm,
+    table: Table,
+    groups: Groups,
+    bounds: Bounds,
+    scratch: Scratch,
+    row: int,
+    local: int,
+) -> tuple[int, int, int]:
+    """Give a batch its new labels and bounds. Counts rows moved and unlabeled, and rechecks."""
+    group_count, batch = len(scratch.lengths), row // LANES
+    doubtful = at(scratch.queued, (local, group_count))
+    upper = lowest = next_lowest = lanes_of(np.float32(np.inf))
+    winner = lanes_of(np.int32(0))
+    for group in range(group_count):
+        chosen = at(scratch.queued, (local, group))
+        if not chosen:
+            continue
+        position = _queue_start(scratch, group) + at(scratch.lengths, group)
+        scratch.lengths[group] += count_bits(chosen)
+        scanned = mask_of(chosen)
+        low = where(scanned, load_spread(scratch.found, (BEST_LOW, position), chosen), np.inf)
+        high = where(scanned, load_spread(scratch.found, (BEST_HIGH, position), chosen), np.inf)
+        second = where(scanned, load_spread(scratch.found, (SECOND_LOW, position), chosen), np.inf)
+        slot = load_spread(scratch.found_slots, position, chosen)
+        store(scratch.spread, (group, 0, 0), low)
+        store(scratch.spread, (group, 1, 0), second)
+        store(scratch.spread_slots, (group, 0), slot)
+        winner = where(high < upper, slot, winner)
+        upper = smaller(high, upper)
+        next_lowest = smaller(smaller(larger(low, lowest), second), next_lowest)
+        lowest = smaller(low, lowest)
+
+    store(scratch.spread_slots, (group_count, 0), winner)
+    store(bounds.upper, row, where(mask_of(doubtful), upper, load(bounds.upper, row)))
+    rechecked = 0
+    unsure = doubtful & bits(next_lowest <= upper)
+    if unsure:
+        rechecked = _decide_exactly(norm, table, groups, bounds, scratch, row, local, unsure)
+        winner = load(scratch.spread_slots, (group_count, 0))
+
+    for group in range(group_count):
+        chosen = at(scratch.queued, (local, group))
+        if chosen:
+            holds_winner = load(scratch.spread_slots, (group, 0)) == winner
+            low, second = load(scratch.spread, (group, 0, 0)), load(scratch.spread, (group, 1, 0))
+            kept = load(bounds.lower, (batch, group, 0))
+            lower = where(mask_of(chosen), where(holds_winner, second, low), kept)
+            store(bounds.lower, (batch, group, 0), lower)
+
+    labels = load(bounds.labels, row)
+    nearest = look_up(groups.label_of_slot, scratch.spread_slots, (group_count, 0))
+    store(bounds.labels, row, where(mask_of(doubtful), nearest, labels))
+    moved, unlabeled = doubtful & ~bits(nearest == labels), doubtful & bits(nearest < 0)
+    return count_bits(moved), count_bits(unlabeled), rechecked
+
+
+@step
+def _decide_exactly(
+    norm: Norm,
+    table: Table,
+    groups: Groups,
+    bounds: Bounds,
+    scratch: Scratch,
+    row: int,
+    local: int,
+    unsure: int,
+) -> int:
+    """Pick the winners of a batch's unsure rows among all centers that the screen left open."""
+    group_count = len(scratch.lengths)
+    upper, winners = load(bounds.upper, row), scratch.spread_slots
+    store(winners, (group_count, 0), where(mask_of(unsure), -1, load(winners, (group_count, 0))))
+    store(scratch.exact, 0, lanes_of(np.inf))
+    rechecked = tied = 0
+    for group in range(group_count):
+        chosen = at(scratch.queued, (local, group))
+        open_rows = unsure & chosen & bits(load(scratch.spread, (group, 0, 0)) <= upper)
+        several = bits(load(scratch.spread, (group, 1, 0)) <= upper)
+        first_slot = group * groups.size
+        slots = min(groups.size, len(groups.centers) - first_slot)
+        while open_rows:
+            lane = lowest_bit(open_rows)
+            open_rows &= open_rows - 1
+            end = _queue_start(scratch, group) + at(scratch.lengths, group)
+            position = end - count_bits(chosen >> lane)
+            for start in range(0, slots if several >> lane & 1 else 1, WORD):
+                if several >> lane & 1:
+                    base = first_slot + start
+                    close = at(scratch.close, (start // WORD, position)) & ((1 << WORD) - 1)
+                else:
+                    base, close = at(winners, (group, lane)), 1
+                while close:
+                    slot = base + lowest_bit(close)
+                    close &= close - 1
+                    rechecked += 1
+                    label = at(groups.label_of_slot, slot + 1)
+                    score = reference_score(norm, table, row + lane, groups.centers, label)
+                    if score < scratch.exact[lane]:
+                        scratch.exact[lane] = score
+                        winners[group_count, lane] = slot
+                        tied &= ~(1 << lane)
+                    elif score == scratch.exact[lane]:
+                        tied |= 1 << lane
+                        if label < at(groups.label_of_slot, winners[group_count, lane] + 1):
+                            winners[group_count, lane] = slot
+    bounds.tied[row // LANES] = tied
+    return rechecked

@@ -1,0 +1,92 @@
+"""Greedy k-means++ on rows held in float32 tiles."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from kentroid.kernels.arrays import Floats, Labels, Singles
+from kentroid.kernels.compiling import inline, kernel
+from kentroid.kernels.cpu import LANES
+from kentroid.kernels.norms import Norm
+from kentroid.kernels.screens import CENTERS_AT_ONCE, estimate_floats
+from kentroid.kernels.vectors import lane_sum, lanes_of, load, smaller, store
+
+
+class Pool(NamedTuple):
+    """The rows that seeds are drawn from, padded to whole batches with rows of no weight."""
+
+    tiles: Singles  # (batches * columns, LANES)
+    weights: Singles  # (rows,)
+    nearest: Singles  # (rows,): the score against the nearest seed so far
+    cumulative: Floats  # (batches,): running total of weight times `nearest`
+
+
+class Trials(NamedTuple):
+    """Scratch for the candidates of one round, padded to whole fours."""
+
+    rows: Labels  # (trials,)
+    points: Singles  # (trials, columns)
+    nearest: Singles  # (trials, rows): `Pool.nearest`, were this one chosen
+    gains: Singles  # (trials, LANES)
+
+
+@kernel
+def add_seeds(norm: Norm, pool: Pool, trials: Trials, chances: Floats, seeds: Labels) -> int:
+    """Choose a seed for each row of `chances`, which holds a random number for each candidate.
+
+    Returns how many were chosen: fewer when every row already has a seed on it.
+    """
+    columns, batches = trials.points.shape[1], len(pool.cumulative)
+    for round_ in range(len(chances)):
+        total = 0.0
+        for batch in range(batches):
+            total += lane_sum(load(pool.weights, batch * LANES) * load(pool.nearest, batch * LANES))
+            pool.cumulative[batch] = total
+        if total <= 0:
+            return round_
+        for trial in range(chances.shape[1]):
+            row = trials.rows[trial] = _draw(pool, chances[round_, trial] * total)
+            store(trials.gains, (trial, 0), lanes_of(np.float32(0)))
+            for column in range(columns):
+                trials.points[trial, column] = pool.tiles[row // LANES * columns + column, row % LANES]
+
+        for batch in range(batches):
+            nearest, weights = load(pool.nearest, batch * LANES), load(pool.weights, batch * LANES)
+            for first in range(0, chances.shape[1], CENTERS_AT_ONCE):
+                scores = estimate_floats(
+                    norm, pool.tiles, batch * columns, columns, trials.points, first
+                )
+                for i in range(CENTERS_AT_ONCE):
+                    nearer, place = smaller(scores[i], nearest), (first + i, 0)
+                    store(trials.nearest, (first + i, batch * LANES), nearer)
+                    store(trials.gains, place, load(trials.gains, place) + (nearest - nearer) * weights)
+
+        best, best_gain = 0, np.float32(-1)
+        for trial in range(chances.shape[1]):
+            gain = lane_sum(load(trials.gains, (trial, 0)))
+            if gain > best_gain:
+                best, best_gain = trial, gain
+        seeds[round_] = trials.rows[best]
+        for batch in range(batches):
+            store(pool.nearest, batch * LANES, load(trials.nearest, (best, batch * LANES)))
+    return len(chances)
+
+
+@inline
+def _draw(pool: Pool, target: float) -> int:
+    """The row at which the running total passes `target`; never one that adds nothing to it."""
+    low, high = 0, len(pool.cumulative) - 1
+    while low < high:
+        middle = (low + high) >> 1
+        if pool.cumulative[middle] > target:
+            high = middle
+        else:
+            low = middle + 1
+    total = pool.cumulative[low - 1] if low else 0.0
+    drawn = low * LANES
+    for row in range(low * LANES, (low + 1) * LANES):
+        share = pool.weights[row] * pool.nearest[row]
+        if share > 0 and total <= target:
+            drawn = row
+        total += share
+    return drawn

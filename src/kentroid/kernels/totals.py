@@ -1,0 +1,103 @@
+"""Each cluster's sums, kept up to date from the rows that moved."""
+
+from typing import NamedTuple
+
+from kentroid.kernels.arrays import Floats, Labels
+from kentroid.kernels.compiling import inline, kernel
+from kentroid.kernels.cpu import LANES, STRIP
+from kentroid.kernels.shuffles import store_packed
+from kentroid.kernels.table import Table, fetch_early, strip_at, weight_of
+from kentroid.kernels.vectors import (
+    absolute,
+    at,
+    lane_max,
+    larger,
+    bits,
+    count_bits,
+    lane_numbers,
+    load,
+    load_strip,
+    store,
+    strip_of,
+    where,
+)
+
+BLOCK = 2048
+LOOK_AHEAD = 8
+WEIGHT, COUNT = 0, 1
+
+
+class Sums(NamedTuple):
+    origin: Floats  # (columns,), padded to whole strips: subtracted from every row
+    cells: Floats  # (k, columns), padded
+    present: Floats  # like `cells`: the weight behind each sum. Empty when there are no gaps.
+    tallies: Floats  # (k, 2): WEIGHT, and the COUNT of rows that have any
+
+
+@kernel
+def add_moves(
+    table: Table,
+    labels: Labels,
+    previous: Labels,
+    rows: tuple[int, int],
+    clusters: tuple[int, int],
+    sums: Sums,
+    moved: Labels,
+) -> None:
+    """For a range of rows and one of clusters, take moved rows from one sum and add to another.
+
+    With `previous` empty every row is new. Labels are padded to whole batches, and `moved` is
+    scratch for a block and a batch.
+    """
+    for start in range(rows[0], rows[1], BLOCK):
+        stop = min(start + BLOCK, rows[1])
+        count = 0
+        for row in range(start, stop, LANES):
+            new = load(labels, row)
+            numbers = lane_numbers(new) + row
+            chosen = bits(clusters[0] <= new) & bits(new < clusters[1])
+            if len(previous):
+                old = load(previous, row)
+                chosen |= bits(clusters[0] <= old) & bits(old < clusters[1])
+                chosen &= ~bits(new == old)
+            chosen &= bits(numbers < stop)
+            if chosen:
+                store_packed(moved, count, chosen, numbers)
+                count += count_bits(chosen)
+        for position in range(count):
+            fetch_early(table.cells, at(moved, min(position + LOOK_AHEAD, count - 1)))
+            row = at(moved, position)
+            weight = weight_of(table, row)
+            if weight > 0:
+                if clusters[0] <= at(labels, row) < clusters[1]:
+                    _add_row(table, row, weight, sums, at(labels, row))
+                if len(previous) and clusters[0] <= at(previous, row) < clusters[1]:
+                    _add_row(table, row, -weight, sums, at(previous, row))
+
+
+@kernel
+def is_worn(sums: Sums, peaks: Floats, share: float) -> bool:
+    """Whether a cluster's largest sum, or its weight, is under `share` of the peak it has had."""
+    worn = False
+    for cluster in range(len(peaks)):
+        sizes = strip_of(0.0)
+        for column in range(0, len(sums.origin), STRIP):
+            sizes = larger(absolute(load_strip(sums.cells, (cluster, column))), sizes)
+        for which, size in enumerate((lane_max(sizes), sums.tallies[cluster, WEIGHT])):
+            peaks[cluster, which] = larger(size, peaks[cluster, which])
+            worn |= size < share * peaks[cluster, which]
+    return worn
+
+
+@inline
+def _add_row(table: Table, row: int, weight: float, sums: Sums, cluster: int) -> None:
+    sums.tallies[cluster, WEIGHT] += weight
+    sums.tallies[cluster, COUNT] += 1.0 if weight > 0 else -1.0
+    for column in range(0, len(sums.origin), STRIP):
+        index = (cluster, column)
+        values = (strip_at(table, row, column) - load_strip(sums.origin, column)) * weight
+        if table.gaps:
+            present = where(values == values, strip_of(weight), 0.0)
+            store(sums.present, index, load_strip(sums.present, index) + present)
+            values = where(values == values, values, 0.0)
+        store(sums.cells, index, load_strip(sums.cells, index) + values)
