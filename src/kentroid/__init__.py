@@ -11,12 +11,14 @@ if TYPE_CHECKING:
     from kentroid.clustering import cluster as cluster
     from kentroid.clustering import load as load
     from kentroid.estimator import KMeans as KMeans
+    from kentroid.estimator import kmeans_plusplus as kmeans_plusplus
 
 # Names load on first use, so that a command pays only for the libraries it needs.
 _HOMES = {
     "KMeans": "estimator",
     "choose_k": "analysis",
     "cluster": "clustering",
+    "kmeans_plusplus": "estimator",
     "load": "clustering",
     "matlab": "matlab",
     "silhouette_score": "analysis",

@@ -71,7 +71,9 @@ class DenseRows(Rows):
         if self._running is None or (fresh and not self._running.fresh):
             self._running = None
             labels = self._scanner.marks.labels
-            self._running = RunningTotals(self._averaged, self._origin, self._k, labels, self.workers)
+            self._running = RunningTotals(
+                self._averaged, self._origin, self._k, labels, self.workers
+            )
         return self._running.totals
 
     def medians(self, fallback: Floats) -> Floats:
@@ -87,14 +89,19 @@ class DenseRows(Rows):
         factor = self.metric.cost_factor(self.n_columns)
         return costs if factor == 1 else np.multiply(costs, factor, out=costs)
 
-    def distances(self, centers: Array, dtype: Any = np.float64) -> Array:
+    def distances(self, centers: Array, dtype: Any = np.float64, as_costs: bool = True) -> Array:
         costs = np.empty((self.n_rows, len(centers)), dtype)
-        prepared, factor = self.metric.prepared_centers(centers), self.metric.cost_factor(self.n_columns)
+        prepared, factor = (
+            self.metric.prepared_centers(centers),
+            self.metric.cost_factor(self.n_columns),
+        )
 
         def score(_: int, span: tuple[int, int]) -> bool:
             block = np.empty((span[1] - span[0], len(centers)))
             score_all_pairs(self.metric.norm, self.table, prepared, *span, block)
-            np.multiply(block, factor, out=costs[slice(*span)])
+            costs[slice(*span)] = (
+                np.sqrt(block) if self.metric.squared and not as_costs else block * factor
+            )
             return bool(np.isfinite(block).all())
 
         work = costs.size * reference_cycles(self.n_columns)
@@ -114,7 +121,7 @@ class DenseRows(Rows):
         return DenseRows(cells, self.metric, weights, self.workers, self.gaps, self.dtype)
 
     def ties(self, centers: Floats) -> Ties:
-        tied = self._scanner.tied_rows()
+        tied = self._scanner.marks.tied_rows()
         pairs = [np.empty((2, 0), np.intp)]
         block_count = len(tied) * max(len(centers), self.n_columns) // BLOCK_CELLS + 1
         for first, last in ranges(len(tied), block_count):

@@ -11,12 +11,14 @@ import numpy as np
 from kentroid.engine.errors import ClusteringWarning, InputError
 from kentroid.engine.rows import Rows
 from kentroid.engine.runs import Limits, Record, Run, Solution, Stop, run_lloyd, solution_of
+from kentroid.engine.search import one_column_optimum, search
 from kentroid.engine.seeding import kmeans_plusplus
 from kentroid.kernels.arrays import Array, Floats
 
 __all__ = ["MOST_CLUSTERS", "Record", "Settings", "Solution", "fit"]
 
 MOST_CLUSTERS = 2**20
+SAME_COST = 1e-9  # a later start must be better by more than rounding
 STARTS = ("k-means++", "random")
 RANDOM_STARTS = 10  # without a search, as in scikit-learn
 
@@ -68,17 +70,29 @@ def fit(
     settings: Settings,
     rng: np.random.Generator,
     on_step: Callable[[Record], None] | None = None,
+    warning: type[Warning] = ClusteringWarning,
 ) -> Solution:
     require_k(k, rows.n_rows)
     rows.check()
     limits, own_start = Limits(settings.max_iter, settings.tol), isinstance(settings.init, str)
     training = _training_rows(rows, k, settings, rng)
-    run = _best_start(training, k, settings, limits, rng, on_step)
+    optimum = one_column_optimum(training, k) if own_start and settings.effort != 0 else None
+    if optimum is None:
+        run, effort = _best_start(training, k, settings, rng, on_step)
+    else:
+        run, effort = run_lloyd(training, optimum, limits, on_step), 0.0
     solution = solution_of(rows, run, limits, renumber=own_start)
-    if len(solution.centers) < k:
-        found = len(solution.centers)
-        message = f"asked for {k} clusters, but the data has only {found} distinct row"
-        warnings.warn(message + "s" * (found != 1), ClusteringWarning, stacklevel=3)
+
+    if effort and len(run.centers) > 1 and solution.cost > 0:
+        found = search(training, run.centers, effort, rng)
+        if found is not None:
+            polished = run._replace(centers=run_lloyd(training, found, limits).centers)
+            searched = solution_of(rows, polished, limits, renumber=own_start)
+            solution = searched if searched.cost < solution.cost else solution
+
+    if (count := len(solution.centers)) < k:
+        message = f"asked for {k} clusters, but the data has only {count} distinct row"
+        warnings.warn(message + "s" * (count != 1), warning, stacklevel=3)
     return solution
 
 
@@ -89,27 +103,51 @@ def _training_rows(rows: Rows, k: int, settings: Settings, rng: np.random.Genera
     count = round(limit * rows.n_rows) if isinstance(limit, float) else limit
     if count < k:
         raise InputError(f"max_samples leaves {count} rows, too few for {k} clusters")
-    return rows if count >= rows.n_rows else rows.sample(count, rng, None)
+    return rows if count >= rows.n_rows else rows.subset(*rows.draw(count, rng))
 
 
 def _best_start(
     rows: Rows,
     k: int,
     settings: Settings,
-    limits: Limits,
     rng: np.random.Generator,
     on_step: Callable[[Record], None] | None,
-) -> Run:
-    return run_lloyd(rows, _start(rows, k, settings.init, rng), limits, on_step)
+) -> tuple[Run, float]:
+    """The cheapest run, and the effort of the search that should follow it."""
+    init, limits = settings.init, Limits(settings.max_iter, settings.tol)
+
+    def new_run() -> Run:
+        return run_lloyd(rows, _start(rows, k, init, rng), limits, on_step)
+
+    def effort_after(run: Run) -> float:
+        if not isinstance(settings.effort, str):
+            return settings.effort
+        return float(isinstance(init, str) and run.stop is not Stop.MAX_ITER)
+
+    def cost_of(run: Run) -> float:
+        rows.assign(run.centers)
+        return rows.cost(run.centers)
+
+    best = new_run()
+    haphazard = callable(init) or (isinstance(init, str) and init == "random")
+    if isinstance(settings.n_init, str):
+        starts = RANDOM_STARTS if haphazard and not effort_after(best) else 1
+    else:
+        starts = settings.n_init if callable(init) or isinstance(init, str) else 1
+    least = cost_of(best) if starts > 1 else 0.0
+    for _ in range(1, starts):
+        run = new_run()
+        if (cost := cost_of(run)) < least * (1 - SAME_COST):
+            best, least = run, cost
+    return best, effort_after(best)
 
 
 def _start(rows: Rows, k: int, init: Any, rng: np.random.Generator) -> Floats:
     if not isinstance(init, str):
         return checked_centers(rows, init() if callable(init) else init, k)
     if init == "random":
-        seeds = rows.random_rows(min(k, rows.n_rows), rng)
-        return seeds[np.arange(k) % len(seeds)]
-    return kmeans_plusplus(rows, k, rng)
+        return rows.take(np.resize(rows.random_rows(min(k, rows.n_rows), rng), k))
+    return rows.take(kmeans_plusplus(rows, k, rng))
 
 
 def checked_centers(rows: Rows, given: Any, k: int) -> Floats:

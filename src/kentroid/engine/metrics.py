@@ -42,9 +42,10 @@ class Metric:
             return 0.5  # between unit vectors, 1 - cos is half the squared distance
         return 1 / n_columns if self.binary else 1.0
 
-    def distances_from(self, costs: Array) -> Array:
-        """Costs as distances, in place. Only Euclidean's differ: its cost is the square."""
-        return np.sqrt(costs, out=costs) if self.name == "euclidean" else costs
+    @property
+    def squared(self) -> bool:
+        """Whether the cost is the square of the distance, rather than the distance itself."""
+        return self.norm.power == 2 and not self.unit_length
 
     def preparation(self, cells: Array, workers: Workers) -> Floats | None:
         """Each row's shift and factor, if the metric has them. Refuses a row it cannot measure."""
@@ -71,7 +72,7 @@ class Metric:
         return np.rint(units, out=units) / DIRECTION_GRID
 
     def has_direction(self, centers: Floats) -> Array:
-        return self.prepared_centers(centers).any(axis=1)
+        return np.count_nonzero(self.prepared_centers(centers), axis=1) > 0
 
     def _directions(self, cells: Array, workers: Workers) -> Floats:
         table, out = table_of(cells), np.empty((len(cells), 2))
@@ -91,7 +92,9 @@ _METRICS = {
     "cityblock": _MANHATTAN,
     "chebyshev": Metric("chebyshev", Largest(), Rule.MEAN, matched=False),
     "cosine": Metric("cosine", Squares(), Rule.DIRECTION, unit_length=True),
-    "correlation": Metric("correlation", Squares(), Rule.DIRECTION, unit_length=True, centered=True),
+    "correlation": Metric(
+        "correlation", Squares(), Rule.DIRECTION, unit_length=True, centered=True
+    ),
     "hamming": Metric("hamming", Absolutes(), Rule.MEDIAN, binary=True),
 }
 METRIC_NAMES = tuple(_METRICS)

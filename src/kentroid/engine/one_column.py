@@ -39,9 +39,10 @@ class _Cuts(NamedTuple):
 def optimal_centers(values: Array, weights: Array | None, k: int) -> Floats | None:
     """The k centers of least cost, ascending, or None if distinct values × k is past `LIMIT`.
 
-    At least k distinct values must have positive weight.
+    There are fewer centers if fewer distinct values have any weight.
     """
     values, weights = _distinct(values, weights)
+    k = min(k, len(values))
     if len(values) * k > LIMIT:
         return None
     # A power of two changes no digit, and this one leaves squares the most room at both ends.

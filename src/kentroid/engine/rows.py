@@ -65,8 +65,8 @@ class Rows(ABC):
         """Each row's unweighted cost against its own center. One center needs no assignment."""
 
     @abstractmethod
-    def distances(self, centers: Array, dtype: Any = np.float64) -> Array:
-        """The cost of each row against each center. Needs no assignment."""
+    def distances(self, centers: Array, dtype: Any = np.float64, as_costs: bool = True) -> Array:
+        """The cost, or else the distance, of each row to each center. Needs no assignment."""
 
     @abstractmethod
     def take(self, indices: Indices) -> Floats:
@@ -149,22 +149,24 @@ class Rows(ABC):
         rows = np.flatnonzero((costs >= threshold) & (costs > 0))
         return self.take(rows[np.argsort(-costs[rows], kind="stable")[:count]])
 
-    def random_rows(self, count: int, rng: np.random.Generator) -> Floats:
+    def random_rows(self, count: int, rng: np.random.Generator) -> Indices:
         """Up to `count` different rows, drawn in proportion to weight."""
         if self.weights is None:
-            return self.take(rng.choice(self.n_rows, count, replace=False))
+            return rng.choice(self.n_rows, count, replace=False)
         chances = self.weights / self.weights.sum()
-        count = min(count, np.count_nonzero(chances))
-        return self.take(rng.choice(self.n_rows, count, replace=False, p=chances))
+        count = min(count, int(np.count_nonzero(chances)))
+        return rng.choice(self.n_rows, count, replace=False, p=chances)
 
-    def sample(self, count: int, rng: np.random.Generator, centers: Floats | None) -> "Rows":
-        """About `count` rows, weighted so that any cost on them estimates the cost on all.
+    def draw(
+        self, count: int, rng: np.random.Generator, centers: Floats | None = None
+    ) -> tuple[Indices, Floats | None]:
+        """About `count` rows, with weights that make any cost on them estimate the cost on all.
 
         Rows are drawn by weight and, given centers, half of them by cost, which keeps small remote
         clusters in the sample.
         """
         if count >= self.n_rows:
-            return self.subset(np.arange(self.n_rows), self.weights)
+            return np.arange(self.n_rows), self.weights
         mass = np.ones(self.n_rows) if centers is None else self.nearest_costs(centers)
         if self.weights is None:
             mass += mass.mean() or 1.0
@@ -174,10 +176,12 @@ class Rows(ABC):
         running = np.cumsum(mass)
         share = running[-1] / count
         # One draw from each equal share of the mass, which spreads them more evenly than chance.
-        targets = np.minimum((np.arange(count) + rng.random(count)) * share, running[-1] * (1 - 1e-15))
+        targets = np.minimum(
+            (np.arange(count) + rng.random(count)) * share, running[-1] * (1 - 1e-15)
+        )
         rows, draws = np.unique(np.searchsorted(running, targets, "right"), return_counts=True)
         weights = draws * share / mass[rows]
-        return self.subset(rows, weights if self.weights is None else weights * self.weights[rows])
+        return rows, weights if self.weights is None else weights * self.weights[rows]
 
     def nearest_costs(self, centers: Floats) -> Floats:
         """Each row's unweighted cost against its nearest center."""

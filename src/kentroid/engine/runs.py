@@ -62,7 +62,7 @@ class Solution:
 
 
 class Cycles:
-    """Notices when a run comes back to labels it has had, which a rule that can raise the cost may."""
+    """Notices when a run comes back to labels it has had, as it may if its cost can rise."""
 
     def __init__(self) -> None:
         self._seen: set[object] = set()
@@ -77,7 +77,7 @@ class Cycles:
 def run_lloyd(
     rows: Rows, start: Array, limits: Limits, on_step: Callable[[Record], None] | None = None
 ) -> Run:
-    """Iterate to a stop. Where the cost can rise, the centers are the cheapest that were visited."""
+    """Iterate to a stop. Where the cost can rise, keep the cheapest centers visited."""
     history: list[Record] = []
     cycles, cheapest, least_cost, threshold = Cycles(), start, np.inf, 0.0
     for step in lloyd(rows, start):

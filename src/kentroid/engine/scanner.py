@@ -6,7 +6,6 @@ from kentroid.engine import screening
 from kentroid.engine.threads import Workers
 from kentroid.engine.tuned import Marks, TunedScan
 from kentroid.kernels.arrays import Array, Floats, Indices
-from kentroid.kernels.cpu import LANES
 from kentroid.kernels.norms import Norm
 from kentroid.kernels.plain import assign_plainly
 from kentroid.kernels.screens import CENTERS_AT_ONCE, Frame, words_for
@@ -45,12 +44,6 @@ class Scanner:
             self._scan = self._plan(centers, once)
             self._planned_for_once = once
         return self._scan.assign(centers)
-
-    def tied_rows(self) -> Indices:
-        """The rows that the last pass found equally near to two centers."""
-        batches = np.flatnonzero(self.marks.tied)
-        batch, lane = np.nonzero(self.marks.tied[batches, None] >> np.arange(LANES) & 1)
-        return batches[batch] * LANES + lane
 
     def relabel(self, labels: Array, k: int) -> None:
         self.marks.labels[: self.n_rows] = labels

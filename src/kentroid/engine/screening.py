@@ -82,7 +82,9 @@ def byte_screen(
     return ByteScreen(rows, words, facts, -BYTE_ZERO * sums), radius, (radius / least_length).max()
 
 
-def _round(table: Table, frame: Frame, words: Array, limit: int, zero: int, workers: Workers) -> None:
+def _round(
+    table: Table, frame: Frame, words: Array, limit: int, zero: int, workers: Workers
+) -> None:
     def round_rows(_: int, span: tuple[int, int]) -> None:
         staged = aligned_zeros((1, len(frame.origin)), np.float32)
         cells, facts = words.view(np.int8), words.view(np.float32)

@@ -6,6 +6,7 @@ a handful of passes over the data instead of k.
 """
 
 import math
+from typing import Any
 
 import numpy as np
 
@@ -26,16 +27,17 @@ POOL_ROWS_A_SEED = 24
 POOL_CELLS = 2**21  # or an eighth of the data, if that is more
 
 
-def kmeans_plusplus(rows: Rows, k: int, rng: np.random.Generator) -> Floats:
-    """k seeds. Some are repeats if the rows have too few distinct values."""
+def kmeans_plusplus(rows: Rows, k: int, rng: np.random.Generator) -> Indices:
+    """The row numbers of k seeds. Some are repeats if the rows have too few distinct values."""
     trials = 2 + int(math.log(k))
-    seeds = rows.random_rows(1, rng)
+    chosen = rows.random_rows(1, rng)
     for target in _stages(rows, k):
-        size = _pool_size(rows, target)
-        pool = rows if size >= rows.n_rows else rows.sample(size, rng, seeds)
-        chosen = greedy_rounds(pool, seeds, rng.random((target - len(seeds), trials)))
-        seeds = np.concatenate([seeds, pool.take(chosen)])
-    return seeds if len(seeds) == k else seeds[np.arange(k) % len(seeds)]
+        seeds, chances = rows.take(chosen), rng.random((target - len(chosen), trials))
+        drawn, weights = rows.draw(_pool_size(rows, target), rng, seeds)
+        whole = len(drawn) == rows.n_rows and isinstance(rows, DenseRows)
+        pool = rows if whole else rows.subset(drawn, weights)
+        chosen = np.concatenate([chosen, drawn[greedy_rounds(pool, seeds, chances)]])
+    return np.resize(chosen, k)
 
 
 def _stages(rows: Rows, k: int) -> list[int]:
@@ -50,7 +52,7 @@ def _pool_size(rows: Rows, seeds: int) -> int:
     return min(max(FEWEST_POOL_ROWS, POOL_ROWS_A_SEED * seeds), affordable)
 
 
-def greedy_rounds(rows: DenseRows, seeds: Floats, chances: Floats) -> Indices:
+def greedy_rounds(rows: Any, seeds: Floats, chances: Floats) -> Indices:
     """Row numbers of further seeds: one for each row of `chances`, while any row has a cost."""
     pool = _pool_of(rows, seeds)
     width, size = padded(chances.shape[1], CENTERS_AT_ONCE), len(pool.weights)

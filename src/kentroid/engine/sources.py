@@ -49,7 +49,9 @@ def checked_weights(weights: Any, n_rows: int) -> Floats | None:
     if weights.ndim == 0:
         weights = np.full(n_rows, weights)
     if weights.shape != (n_rows,):
-        raise InputError(f"expected one weight for each of {n_rows} rows; got shape {weights.shape}")
+        raise InputError(
+            f"expected one weight for each of {n_rows} rows; got shape {weights.shape}"
+        )
     usable = (weights >= 0) & (weights < np.inf)
     if not usable.all():
         row = int(usable.argmin())

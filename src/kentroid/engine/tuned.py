@@ -33,6 +33,12 @@ class Marks(NamedTuple):
         labels.fill(-1)
         return cls(labels, previous, np.zeros(len(labels) // LANES, np.int64))
 
+    def tied_rows(self) -> Indices:
+        """The rows that the last pass found equally near to two centers."""
+        batches = np.flatnonzero(self.tied)
+        batch, lane = np.nonzero(self.tied[batches, None] >> np.arange(LANES) & 1)
+        return batches[batch] * LANES + lane
+
 
 class TunedScan:
     """Screens with `byte_rows` for as long as they pay, and otherwise with floats."""

@@ -60,7 +60,9 @@ def find_medians(
                 prefetch(cells, (ahead, column))
             prefetch(cells, (ahead, first + width - 1))
             for line in range(width):
-                values[line, np.uint64(member - start)] = at(cells, (at(rows, member), first + line))
+                values[line, np.uint64(member - start)] = at(
+                    cells, (at(rows, member), first + line)
+                )
         for line in range(width):
             if len(weights):
                 for member in range(start, stop):

@@ -4,7 +4,7 @@ Centers are split into groups of similar ones. Each row keeps an upper bound on 
 own center and, for each group, a lower bound on the distance to the others. A block of rows goes
 through three stages, each on whole vectors of rows:
 
-1. Loosen the bounds by how far the centers moved, and queue a row for each group it cannot rule out.
+1. Loosen the bounds by the centers' drift, and queue a row for each group it cannot rule out.
 2. Scan each group for its queue with a screen, which gives intervals around the nearest two.
 3. Merge the groups' findings. Where intervals overlap, the reference distance decides.
 """
@@ -17,7 +17,15 @@ from kentroid.kernels.arrays import Array, Floats, Labels, Singles
 from kentroid.kernels.compiling import inline, kernel, step
 from kentroid.kernels.cpu import LANES
 from kentroid.kernels.norms import Norm, length_of, score_of
-from kentroid.kernels.screens import CENTERS_AT_ONCE, INSIDE, UNDERFLOW, Batch, Screen, estimate, fill_tile
+from kentroid.kernels.screens import (
+    CENTERS_AT_ONCE,
+    INSIDE,
+    UNDERFLOW,
+    Batch,
+    Screen,
+    estimate,
+    fill_tile,
+)
 from kentroid.kernels.shuffles import load_spread, look_up, store_packed
 from kentroid.kernels.table import Table, reference_score
 from kentroid.kernels.vectors import (
@@ -61,7 +69,7 @@ class Groups(NamedTuple):
 
 
 class Bounds(NamedTuple):
-    """What is known about each row. Rows are padded to whole batches; distances are in the frame."""
+    """What is known about each row, padded to whole batches. Distances are in the frame."""
 
     labels: Labels  # (rows,)
     previous: Labels  # (rows,): the labels before the last pass
@@ -218,7 +226,9 @@ def _scan_group(
             scores = estimate(screen, norm, scratch.batch.tile, columns, slot)
             for i in range(CENTERS_AT_ONCE):
                 store(scratch.estimates, (offset + i, 0), scores[i])
-                best, second, best_slot = _keep_best_two(best, second, best_slot, scores[i], slot + i)
+                best, second, best_slot = _keep_best_two(
+                    best, second, best_slot, scores[i], slot + i
+                )
 
         best, second = length_of(norm, larger(best, 0.0)), length_of(norm, larger(second, 0.0))
         error = _error(groups, group, length, radius, best)

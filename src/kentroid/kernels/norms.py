@@ -5,7 +5,7 @@ A norm folds a pair's differences, on floats or on vectors, into a *score*: its 
 
 from typing import NamedTuple, TypeAlias
 
-from kentroid.kernels.compiling import by_kind
+from kentroid.kernels.compiling import by_kind, inline
 from kentroid.kernels.vectors import (
     Vector,
     absolute,
@@ -29,12 +29,6 @@ class Squares(NamedTuple):
     def across_lanes(self, scores: Vector) -> float:
         return lane_sum(scores)
 
-    def length_of(self, score: Vector) -> Vector:
-        return square_root(score)
-
-    def score_of(self, length: Vector) -> Vector:
-        return length * length
-
 
 class Absolutes(NamedTuple):
     power: int = 1
@@ -42,12 +36,11 @@ class Absolutes(NamedTuple):
     def fold(self, score: Vector, difference: Vector) -> Vector:
         return score + absolute(difference)
 
-    def length_of(self, score: Vector) -> Vector:
-        return score
+    def fold_quickly(self, score: Vector, difference: Vector) -> Vector:
+        return score + absolute(difference)
 
-    fold_quickly = fold
-    across_lanes = Squares.across_lanes
-    score_of = length_of
+    def across_lanes(self, scores: Vector) -> float:
+        return lane_sum(scores)
 
 
 class Largest(NamedTuple):
@@ -62,8 +55,6 @@ class Largest(NamedTuple):
 
     def across_lanes(self, scores: Vector) -> float:
         return lane_max(scores) + lane_sum(scores * 0.0)
-
-    length_of = score_of = Absolutes.length_of
 
 
 Norm: TypeAlias = Squares | Absolutes | Largest
@@ -84,11 +75,12 @@ def across_lanes(norm: Norm, scores: Vector) -> Vector:
     """One score from the partial scores in a vector."""
 
 
-@by_kind
+@inline
 def length_of(norm: Norm, score: Vector) -> Vector:
     """The distance that obeys the triangle inequality."""
+    return square_root(score) if norm.power == 2 else score
 
 
-@by_kind
+@inline
 def score_of(norm: Norm, length: Vector) -> Vector:
-    """The reverse of `length_of`."""
+    return length * length if norm.power == 2 else length

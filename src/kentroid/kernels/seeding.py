@@ -48,7 +48,9 @@ def add_seeds(norm: Norm, pool: Pool, trials: Trials, chances: Floats, seeds: La
             row = trials.rows[trial] = _draw(pool, chances[round_, trial] * total)
             store(trials.gains, (trial, 0), lanes_of(np.float32(0)))
             for column in range(columns):
-                trials.points[trial, column] = pool.tiles[row // LANES * columns + column, row % LANES]
+                trials.points[trial, column] = pool.tiles[
+                    row // LANES * columns + column, row % LANES
+                ]
 
         for batch in range(batches):
             nearest, weights = load(pool.nearest, batch * LANES), load(pool.weights, batch * LANES)
@@ -59,7 +61,11 @@ def add_seeds(norm: Norm, pool: Pool, trials: Trials, chances: Floats, seeds: La
                 for i in range(CENTERS_AT_ONCE):
                     nearer, place = smaller(scores[i], nearest), (first + i, 0)
                     store(trials.nearest, (first + i, batch * LANES), nearer)
-                    store(trials.gains, place, load(trials.gains, place) + (nearest - nearer) * weights)
+                    store(
+                        trials.gains,
+                        place,
+                        load(trials.gains, place) + (nearest - nearer) * weights,
+                    )
 
         best, best_gain = 0, np.float32(-1)
         for trial in range(chances.shape[1]):

@@ -50,7 +50,7 @@ def _permuted(builder: Any, strip: Any, chosen: Any, packing: bool) -> Any:
 
 
 def _chosen_strips(code: Code, count: int) -> Any:
-    """For arguments (array, index, bits, ...): each strip's bits, and where its lanes are packed."""
+    """For arguments (array, index, bits, ...): each strip's bits, and its packed place."""
     builder, chosen = code.builder, code.cast(2, types.int64)
     pointer = address(code, 0, code.index(1), I64(count))
     for start in range(0, count, STRIP):
@@ -63,7 +63,9 @@ def _chosen_strips(code: Code, count: int) -> Any:
 def store_packed(code: Code) -> None:
     """(array, index, bits, vector): the chosen lanes side by side. Overwrites a whole vector."""
     builder, strips = code.builder, _pieces(code.builder, code.values[3], STRIP)
-    for strip, (part, pointer) in zip(strips, _chosen_strips(code, code.types[3].count), strict=True):
+    for strip, (part, pointer) in zip(
+        strips, _chosen_strips(code, code.types[3].count), strict=True
+    ):
         write(builder, pointer, _permuted(builder, strip, part, packing=True))
 
 
@@ -124,7 +126,9 @@ def transpose(code: Code) -> None:
         ]
         for gap, low, high in _INTERLEAVINGS:
             lines = [
-                shuffled(builder, lines[i & ~gap], lines[i | gap], each_strip(high if i & gap else low))
+                shuffled(
+                    builder, lines[i & ~gap], lines[i | gap], each_strip(high if i & gap else low)
+                )
                 for i in range(STRIP)
             ]
         for offset, line in zip(_COLUMN_OF_RESULT, lines, strict=True):
@@ -154,7 +158,9 @@ def _register_dot(builder: Any, total: Any, unsigned: Any, signed: Any) -> Any:
     wide = ir.VectorType(I32, as_bytes.count)
     products = builder.mul(builder.zext(unsigned, wide), builder.sext(signed, wide))
     for byte in range(4):
-        total = builder.add(total, shuffled(builder, products, products, range(byte, wide.count, 4)))
+        total = builder.add(
+            total, shuffled(builder, products, products, range(byte, wide.count, 4))
+        )
     return total
 
 

@@ -10,11 +10,11 @@ from kentroid.kernels.table import Table, fetch_early, strip_at, weight_of
 from kentroid.kernels.vectors import (
     absolute,
     at,
-    lane_max,
-    larger,
     bits,
     count_bits,
+    lane_max,
     lane_numbers,
+    larger,
     load,
     load_strip,
     store,
