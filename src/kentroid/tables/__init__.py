@@ -1,0 +1,1 @@
+"""Files to columns to matrix, and back."""

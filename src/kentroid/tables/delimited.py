@@ -1,0 +1,216 @@
+"""CSV and its relatives, read a block of lines at a time."""
+
+import csv
+import io
+import itertools
+import re
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import AbstractContextManager, contextmanager, suppress
+from dataclasses import dataclass
+from typing import IO
+
+import numpy as np
+import polars as pl
+
+from kentroid.engine.errors import InputError
+from kentroid.tables.cells import quoted
+from kentroid.tables.layout import HEAD_ROWS, decimal_marks, find_layout, without_footer
+from kentroid.tables.limits import MAX_COLUMNS, MAX_LINE, check_limit
+from kentroid.tables.table import Array, Batch, ReadOptions, Table
+
+BLOCK_CHARACTERS = 2**24
+_HEAD_CHARACTERS = 2**20
+_NO_SEPARATOR = "\x1f"  # for a file of one column
+_SEPARATOR_NAMES = {"tab": "\t", "\\t": "\t", "space": " "}
+
+_Opener = Callable[[], AbstractContextManager[IO[bytes]]]
+
+
+@dataclass(frozen=True)
+class _Dialect:
+    separator: str
+    padded: bool  # a space follows each separator
+
+    def records(self, lines: Iterable[str], strict: bool = False) -> Iterator[list[str]]:
+        if self.separator == " ":
+            lines = (line.strip() + "\n" for line in lines)
+        return csv.reader(
+            lines, delimiter=self.separator, skipinitialspace=self.padded, strict=strict
+        )
+
+
+def read_delimited(name: str, open_bytes: _Opener, options: ReadOptions) -> Table:
+    csv.field_size_limit(max(csv.field_size_limit(), MAX_LINE))
+    with _text(name, open_bytes, options.encoding) as stream:
+        lines = _head_lines(stream)
+    dialect = _dialect(lines, options.separator)
+    head = list(itertools.islice(dialect.records(lines), HEAD_ROWS))
+    if head and re.fullmatch("sep=.\n?", lines[0]):
+        head[0] = []
+    if not any(cell.strip() for row in head for cell in row):
+        raise InputError(f"{name} is empty.")
+    check_limit(max(map(len, head)), MAX_COLUMNS, f"columns in {name}")
+
+    layout = find_layout(head, options.header)
+    body = [row for row in head[layout.first_row :] if not _is_blank(row)]
+    names, fields = _names([] if layout.header is None else head[layout.header], body)
+    marks: list[str] = []
+
+    def read() -> Iterator[Batch]:
+        with _text(name, open_bytes, options.encoding) as stream:
+            for _ in itertools.islice(dialect.records(_lines(stream)), layout.first_row):
+                pass
+            next_row = layout.first_row + 1
+            while block := stream.read(BLOCK_CHARACTERS):
+                block += next(_lines(stream), "")
+                frame = _regular_block(block, dialect, len(names), fields)
+                if frame is None:
+                    frame, row_numbers, next_row = _irregular_block(
+                        name, block, stream, dialect, len(names), next_row
+                    )
+                else:
+                    row_numbers = np.arange(next_row, next_row + frame.height)
+                    next_row += frame.height
+                if frame.height and not marks:
+                    marks.extend(decimal_marks(frame, table.columns, options, dialect.separator))
+                yield Batch(frame, row_numbers, marks)
+
+    table = Table(name, names, lambda: without_footer(read(), layout.notes), layout.notes)
+    return table
+
+
+@contextmanager
+def _text(name: str, open_bytes: _Opener, encoding: str | None) -> Iterator[IO[str]]:
+    with open_bytes() as raw:
+        try:
+            stream = io.TextIOWrapper(raw, encoding or "utf-8-sig")
+        except LookupError:
+            raise InputError(f"--encoding {quoted(encoding)} is not a text encoding.") from None
+        try:
+            yield stream
+        except UnicodeError:
+            raise InputError(
+                f"{name} is not {encoding or 'UTF-8'} text. Name its encoding with --encoding "
+                "(Windows programs often save cp1252 or utf-16), or save it as UTF-8."
+            ) from None
+
+
+def _lines(stream: IO[str]) -> Iterator[str]:
+    while line := stream.readline(MAX_LINE + 1):
+        check_limit(len(line), MAX_LINE, "characters in one line")
+        yield line
+
+
+def _head_lines(stream: IO[str]) -> list[str]:
+    lines: list[str] = []
+    size = 0
+    for line in _lines(stream):
+        lines.append(line)
+        size += len(line)
+        if len(lines) >= 5 * HEAD_ROWS or (size > _HEAD_CHARACTERS and len(lines) >= 8):
+            break
+    return lines
+
+
+def _dialect(lines: list[str], separator: str | None) -> _Dialect:
+    separator = _SEPARATOR_NAMES.get(separator or "", separator)
+    if separator is None:
+        stated = re.fullmatch("sep=(.)\n?", lines[0]) if lines else None
+        separator = stated[1] if stated else _likeliest_separator(lines)
+    if len(separator) != 1 or not separator.isascii() or separator in '"\r\n':
+        raise InputError(f"The separator must be one plain character, not {quoted(separator)}.")
+    text = "".join(lines)
+    unquoted = re.sub(r'"[^"]*"', "x", text)
+    padded = 2 * unquoted.count(separator + " ") > unquoted.count(separator)
+    return _Dialect(separator, padded or separator == " ")
+
+
+def _likeliest_separator(lines: list[str]) -> str:
+    """The one that cuts the most lines alike. csv.Sniffer takes decimal commas for separators."""
+    lines = [line for line in lines[:HEAD_ROWS] if line.strip()]
+
+    def lines_cut_alike(separator: str) -> int:
+        widths = Counter(map(len, _Dialect(separator, padded=True).records(lines)))
+        width = max(widths, key=lambda width: width * widths[width], default=1)
+        return widths[width] if width > 1 else 0
+
+    # Under one name, 1,5 is a number and not two.
+    is_one_name = lines and not re.search(r"[,;|\t]", lines[0])
+    if is_one_name and all(re.fullmatch(r"-?\d+(,\d+)?\s*", line) for line in lines[1:]):
+        return _NO_SEPARATOR
+    is_numbers = all(re.fullmatch(r"([-+.\deE\s]|nan|NaN|NA)+", line) for line in lines[-2:])
+    separators = "\t;|," + " " * is_numbers
+    counts = [lines_cut_alike(separator) for separator in separators]
+    return separators[counts.index(max(counts))] if max(counts) else _NO_SEPARATOR
+
+
+def _is_blank(record: list[str]) -> bool:
+    return len(record) < 2 and not "".join(record).strip() and record != [""]
+
+
+def _names(header: list[str], body: list[list[str]]) -> tuple[list[str], int]:
+    """The columns' names, and how many fields a line has, counting any empty ones at its end."""
+    widths = Counter(map(len, body))
+    fields = max(len(header), max(widths, key=widths.__getitem__, default=0))
+    names = header + [""] * (fields - len(header))
+    while names and not names[-1].strip():
+        if any("".join(row[len(names) - 1 : len(names)]).strip() for row in body):
+            break
+        names.pop()
+    if header and len(names) == len(header) + 1:  # R gives its column of row names no name
+        names = ["", *header]
+    return names or [""], fields
+
+
+def _regular_block(block: str, dialect: _Dialect, width: int, fields: int) -> pl.DataFrame | None:
+    """The cells by Polars' fast reader; None if quotes, spaces or blank lines need more care."""
+    block = block.rstrip("\n") + "\n" if len(block) < BLOCK_CHARACTERS else block
+    if '"' in block and (dialect.padded or block.count('"') % 2):
+        return None
+    # The header tells Polars the width, and keeps it from taking the text for compressed data.
+    header = dialect.separator.join(map(str, range(fields)))
+    with suppress(pl.exceptions.ComputeError):
+        frame = pl.read_csv(
+            f"{header}\n{block}".encode(), separator=dialect.separator, infer_schema=False
+        )
+        columns = frame.get_columns()
+        if any(extra.null_count() < frame.height for extra in columns[width:]):
+            return None
+        if dialect.separator == " " and any(column.has_nulls() for column in columns):
+            return None
+        if (width == 1 or columns[1].has_nulls()) and re.search(r"(?m)^[^\S\n]*\n", block):
+            return None
+        frame = frame[:, :width]
+        if dialect.padded and dialect.separator != " ":
+            frame = frame.select(pl.all().str.strip_chars_start(" ").replace("", None))
+        return frame
+    return None
+
+
+def _irregular_block(
+    name: str, block: str, stream: IO[str], dialect: _Dialect, width: int, row_number: int
+) -> tuple[pl.DataFrame, Array, int]:
+    """The cells, their row numbers and the next one. Reads on if the block ends inside quotes."""
+    unread = io.StringIO(block)
+    records = dialect.records(itertools.chain(unread, _lines(stream)), strict=True)
+    rows, row_numbers = [], []
+    while unread.tell() < len(block):
+        try:
+            record = next(records)
+        except csv.Error as error:
+            raise InputError(
+                f"{name}, row {row_number}: a quotation mark is unclosed or out of place ({error})."
+            ) from None
+        if len(record) > width and "".join(record[width:]).strip():
+            raise InputError(
+                f"{name}, row {row_number} has {len(record)} cells, but the table has {width} "
+                "columns. Put quotes around any cell that holds the separator, or use --separator."
+            )
+        if not _is_blank(record):
+            rows.append((record + [""] * width)[:width] if len(record) != width else record)
+            row_numbers.append(row_number)
+        row_number += 1
+    schema = {str(place): pl.String for place in range(width)}
+    frame = pl.DataFrame(rows, schema=schema, orient="row").select(pl.all().replace("", None))
+    return frame, np.array(row_numbers, np.int64), row_number

@@ -1,0 +1,217 @@
+"""Which columns to cluster on, which only describe the clusters, and why."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+from enum import Enum, auto
+from typing import Literal
+
+import polars as pl
+
+from kentroid.engine.errors import InputError
+from kentroid.tables.cells import category_keys, listed, quoted
+from kentroid.tables.survey import ColumnFacts, Numbers, Survey
+
+RoleName = Literal["feature", "descriptive", "ignored", "weights"]
+
+# The reasons of columns that can name a row to a reader, the most telling first.
+NAMES_ROWS = _A_NAME, _AN_ID, _PADDED_ID = (
+    "text that differs in nearly every row",
+    "an id",
+    "an id, by its leading zeros",
+)
+
+
+@dataclass(frozen=True)
+class Role:
+    name: str
+    role: RoleName
+    reason: str
+    categorical: bool = False
+
+
+class Kind(Enum):
+    NUMBER = auto()
+    FEW_VALUES = auto()  # whole numbers that are codes or measurements, depending on the rest
+    CODE = auto()
+    TEXT = auto()
+    ROW_NUMBERS = auto()
+    LABEL = auto()  # ids, years and free text: they tell rows apart, and no more
+    DATE = auto()
+    CONSTANT = auto()
+    EMPTY = auto()
+
+
+def _any_of(words: str) -> str:
+    return f"(?:{'|'.join(words.split())})"
+
+
+# These are matched against a name's lower-case words, joined by single spaces.
+_THING = _any_of(
+    "account acct booking card case client cust customer emp employee invoice item member order "
+    "participant passenger patient person phone policy product record ref reference respondent "
+    "row s sample seq serial sl sr store student subject ticket transaction user"
+)
+_NUMBER = _any_of("no nr num number")
+_ID = re.compile(
+    rf"(.* )?(id|uid|uuid|guid|sku|ssn|isbn|ean|upc)( \d+)?|id .*"
+    rf"|(.* )?{_THING} ?(id|key|{_NUMBER})"
+    r"|index|idx|row|rownames|unnamed \d+|phone|telephone|mobile|ticket|invoice"
+)
+_CODE = re.compile(
+    r"(.* )?(zip|zipcode|postcode|postal|plz|fips|class|pclass|cluster|label|category|segment"
+    r"|type|group|(?<!of )code)( \d+)?"
+)
+_AMOUNT = re.compile(r"(.* )?(per|of|in|by|since|to|n|num|count|total|avg|mean|days) .*")
+_YEAR = re.compile(r"(.* )?(year|yr|yob|yyyy|fy|vintage|jahr|año|année|anno)( .*)?")
+_DATE_NAME = re.compile(r"(.* )?(date|datetime|timestamp|dob|datum|fecha)( .*)?|.*ed (at|on)")
+_MONTH = _any_of("jan feb mar apr may jun jul aug sep oct nov dec") + r"[a-z]*\.?"
+_DATE = (
+    r"(?i)^\s*(\d{4}[-/.]\d\d?([-/.]\d\d?)?|\d\d?[-/.]\d\d?[-/.]\d{2,4}|\d\d?:\d\d(:\d\d)?"
+    rf"|(\d\d?[-. ]+)?{_MONTH}[- ]+(\d\d?,? )?\d{{2,4}})([ T,].*)?$"
+)
+
+
+def assign_roles(
+    survey: Survey,
+    chosen: Sequence[int] | None = None,
+    excluded: Sequence[int] = (),
+    weights: int | None = None,
+    binary: bool = False,
+) -> list[Role]:
+    """A role for each column. `chosen`, `excluded` and `weights` are the user's overrides.
+
+    `binary` says that the metric compares bits, so that a column of 0 and 1 is never a code.
+    """
+    kinds = [kind_of(facts, survey.rows) for facts in survey.columns]
+    _settle_few_values(kinds, binary)
+    aside = dict.fromkeys(excluded, "left out by --exclude")
+    if weights is not None:
+        aside[weights] = "each row's weight"
+    features = _default_features(kinds, aside) if chosen is None else set(chosen) - aside.keys()
+
+    roles = []
+    for place, (facts, (kind, reason)) in enumerate(zip(survey.columns, kinds, strict=True)):
+        categorical = kind in (Kind.CODE, Kind.TEXT)
+        if place in aside:
+            role = Role(facts.name, "weights" if place == weights else "ignored", aside[place])
+        elif place in features:
+            role = _feature(facts, kind, reason, named=chosen is not None)
+        elif categorical:
+            role = Role(facts.name, "descriptive", reason, categorical)
+        elif kind is Kind.NUMBER:
+            name: RoleName = "ignored" if facts.unreadable else "descriptive"
+            role = Role(facts.name, name, "not named in --columns")
+        else:
+            role = Role(facts.name, "ignored", reason)
+        roles.append(role)
+    if not features:
+        reasons = listed([f"{role.name}: {role.reason}" for role in roles])
+        raise InputError(f"There is no column to cluster on ({reasons}). Name some with --columns.")
+    return roles
+
+
+def _default_features(kinds: list[tuple[Kind, str]], aside: dict[int, str]) -> set[int]:
+    """The numbers; failing those the categories; failing those, whatever can be measured."""
+    for wanted in ([Kind.NUMBER], [Kind.CODE, Kind.TEXT], [Kind.ROW_NUMBERS], [Kind.CONSTANT]):
+        if found := {p for p, (kind, _) in enumerate(kinds) if kind in wanted and p not in aside}:
+            return found
+    return set()
+
+
+def _feature(facts: ColumnFacts, kind: Kind, reason: str, named: bool) -> Role:
+    is_numeric = holds_numbers(facts)
+    if kind is Kind.EMPTY or (kind is Kind.DATE and not is_numeric):
+        advice = " Turn it into a number, such as days since a date." * (kind is Kind.DATE)
+        raise InputError(f"Column {quoted(facts.name)} cannot be clustered on: {reason}.{advice}")
+    categorical = kind is Kind.CODE or kind is Kind.TEXT or not is_numeric
+    if facts.complaint and not categorical:
+        raise facts.complaint
+    if kind is not Kind.NUMBER:
+        reason += ", named in --columns" if named else ", and the table has no measurements"
+    return Role(facts.name, "feature", reason, categorical)
+
+
+def _settle_few_values(kinds: list[tuple[Kind, str]], binary: bool) -> None:
+    """Among measurements they are codes. In a table of counts, ratings or 0/1 they are the data."""
+    few = [place for place, (kind, _) in enumerate(kinds) if kind is Kind.FEW_VALUES]
+    are_codes = not binary and sum(kind is Kind.NUMBER for kind, _ in kinds) > len(few)
+    for place in few:
+        kinds[place] = (Kind.CODE, kinds[place][1]) if are_codes else (Kind.NUMBER, "a number")
+
+
+def holds_numbers(facts: ColumnFacts) -> bool:
+    """Whether this is a column of numbers, perhaps with a few slips of the keyboard."""
+    count = facts.numbers.count if facts.numbers else 0
+    return count > 0 and count >= facts.unreadable
+
+
+def kind_of(facts: ColumnFacts, rows: int) -> tuple[Kind, str]:
+    spaced = re.sub(r"(?<=[a-z])(?=[A-Z])", " ", facts.name)
+    words = " ".join(re.findall(r"[^\W_]+", spaced.replace("#", " number ").lower()))
+    if facts.dtype.is_temporal():
+        return Kind.DATE, "a date or time"
+    if facts.dtype.is_nested() or facts.dtype in (pl.Binary, pl.Object):
+        return Kind.EMPTY, "its cells are not single values"
+    if facts.numbers and holds_numbers(facts):
+        return _kind_of_numbers(facts, facts.numbers, words, rows)
+    if facts.glance is None or (facts.numbers and not facts.unreadable):
+        return Kind.EMPTY, "it is empty"
+    return _kind_of_text(facts.glance, words, rows)
+
+
+def _kind_of_text(glance: pl.Series, words: str, rows: int) -> tuple[Kind, str]:
+    keys = category_keys(glance).drop_nulls()
+    distinct = keys.n_unique()
+    if len(keys) and keys.str.contains(_DATE).sum() >= 0.8 * len(keys):
+        return Kind.DATE, "a date or time"
+    if _ID.fullmatch(words):
+        return Kind.LABEL, _AN_ID
+    if distinct == 1 and len(keys) == rows:
+        return Kind.CONSTANT, "the same in every row"
+    if distinct >= 10 and distinct > 0.9 * len(keys):
+        return Kind.LABEL, _A_NAME
+    return Kind.TEXT, "text"
+
+
+def _kind_of_numbers(
+    facts: ColumnFacts, numbers: Numbers, words: str, rows: int
+) -> tuple[Kind, str]:
+    is_amount = _AMOUNT.fullmatch(words)  # "students per class", "days since order date"
+    if numbers.low == numbers.high and not facts.unreadable:
+        return Kind.CONSTANT, "the same in every row"
+    if _DATE_NAME.fullmatch(words) and _are_dates(numbers):
+        return Kind.DATE, "a date or time"
+    if not numbers.whole:
+        return Kind.NUMBER, "a number"
+    if _ID.fullmatch(words) and not is_amount:
+        return Kind.LABEL, _AN_ID
+    if _CODE.fullmatch(words) and not is_amount:
+        return Kind.CODE, "a code, by its name"
+    if _YEAR.fullmatch(words) and numbers.low >= 1500 and numbers.high <= 2100:
+        return Kind.LABEL, "a year"
+    if facts.glance is not None and facts.glance.str.contains(r"^\s*0\d{3,}\s*$").any():
+        return Kind.LABEL, _PADDED_ID
+    if _are_row_numbers(numbers, rows):
+        return Kind.ROW_NUMBERS, "row numbers"
+    if re.fullmatch(rf"(.* )?{_NUMBER}", words) and numbers.distinct == len(numbers.sample) >= 30:
+        return Kind.LABEL, _AN_ID
+    # With a handful of rows, any column has few values.
+    distinct = numbers.distinct
+    if distinct <= 3 and numbers.count >= 3 * distinct:
+        return Kind.FEW_VALUES, f"a code: whole numbers with only {max(distinct, 2)} values"
+    return Kind.NUMBER, "a number"
+
+
+def _are_dates(numbers: Numbers) -> bool:
+    """Years, a spreadsheet's serial days, digits such as 20240131, or Unix times."""
+    spans = [(1900, 2100), (10_000, 60_000), (190_001, 210_012), (19e6, 21.1e6), (1e8, 1e19)]
+    return any(low <= numbers.low and numbers.high <= high for low, high in spans)
+
+
+def _are_row_numbers(numbers: Numbers, rows: int) -> bool:
+    """Each of a run of whole numbers once. A short run counts only if it starts as a count does."""
+    is_run = numbers.count == rows == numbers.high - numbers.low + 1
+    if not is_run or numbers.distinct < len(numbers.sample):
+        return False
+    return rows >= 100 or (rows >= 8 and (0 <= numbers.low <= 2 or numbers.low >= 1000))

@@ -1,0 +1,151 @@
+"""One pass over a table, to learn what each column holds."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+import polars as pl
+
+from kentroid.engine.errors import InputError
+from kentroid.tables.table import Array, Batch, Table, as_text
+
+SAMPLE_ROWS = 50_000
+SAMPLE_CELLS = 2**22
+_GLANCE_ROWS = 500
+
+
+@dataclass
+class Numbers:
+    """The finite numbers in one column."""
+
+    count: int
+    low: float
+    high: float
+    mean: float
+    deviation: float
+    whole: bool
+    sample: Array  # all of them, unless the table is large
+
+    @cached_property
+    def distinct(self) -> int:
+        return len(np.unique(self.sample))
+
+
+@dataclass
+class ColumnFacts:
+    name: str
+    dtype: pl.DataType
+    glance: pl.Series | None  # some of its cells as text, unless its type is numeric
+    numbers: Numbers | None = None  # None when it is plainly text
+    unreadable: int = 0  # cells that are neither numbers nor gaps
+    complaint: InputError | None = None  # about the first of those
+
+
+@dataclass
+class Survey:
+    rows: int
+    columns: list[ColumnFacts]
+
+
+class _Moments:
+    """Running statistics of several columns, merged batch by batch (Chan, Golub and LeVeque)."""
+
+    def __init__(self, width: int) -> None:
+        self.count = np.zeros(width, np.int64)
+        self.mean, self.squares = np.zeros(width), np.zeros(width)
+        self.low, self.high = np.full(width, np.inf), np.full(width, -np.inf)
+        self.whole = np.ones(width, bool)
+
+    def add(self, values: Array) -> None:
+        low, high = np.fmin.reduce(values, axis=0), np.fmax.reduce(values, axis=0)
+        self.low, self.high = np.fmin(self.low, low), np.fmax(self.high, high)
+        for rows in (values[:16], values):  # a few rows rule most columns out
+            undecided = rows[:, self.whole]
+            self.whole[self.whole] = ~(np.floor(undecided) < undecided).any(axis=0)
+
+        gaps = np.isnan(values)
+        count = len(values) - (gaps.sum(axis=0) if gaps.any() else 0)
+        origin = np.nan_to_num(low).astype(np.float64)  # so that a large offset costs no accuracy
+        offsets = values - origin
+        offsets[gaps] = 0
+        mean = offsets.sum(axis=0) / np.maximum(count, 1)
+        offsets -= mean
+        offsets[gaps] = 0
+        shift, share = origin + mean - self.mean, count / np.maximum(self.count + count, 1)
+        self.squares += np.einsum("ij,ij->j", offsets, offsets)
+        self.squares += shift * (self.count * share) * shift
+        self.mean += shift * share
+        self.count += count
+
+
+def scattered(start: int, count: int) -> Array:
+    """A fixed number in [0, 1) for each row, evenly spread and in step with no pattern of rows."""
+    golden = np.arange(start, start + count, dtype=np.uint64) * np.uint64(0x9E3779B97F4A7C15)
+    return golden / 2.0**64
+
+
+@np.errstate(over="ignore", invalid="ignore")  # scaling refuses a column that overflowed
+def survey(table: Table) -> Survey:
+    rows = 0
+    for batch in table.batches():
+        if not rows:
+            columns, numeric = _glance(table, batch)
+            moments = _Moments(len(numeric))
+            room = max(min(SAMPLE_ROWS, SAMPLE_CELLS // max(len(numeric), 1)), 200)
+            sample, sample_lots = np.empty((0, len(numeric))), np.empty(0)
+        values = _finite_numbers(table, batch, columns, numeric)
+        moments.add(values)
+        # The sample is the rows with the lowest lots, so it does not depend on the batches.
+        lots = scattered(rows, len(batch))
+        rows += len(batch)
+        stay, join = sample_lots <= room / rows, lots <= room / rows
+        sample = np.concatenate([sample[stay], values[join]])
+        sample_lots = np.concatenate([sample_lots[stay], lots[join]])
+
+    deviations = np.sqrt(moments.squares / np.maximum(moments.count, 1))
+    for place, (column, values) in enumerate(zip(numeric, sample.T, strict=True)):
+        columns[column].numbers = Numbers(
+            count=int(moments.count[place]),
+            low=float(moments.low[place]),
+            high=float(moments.high[place]),
+            mean=float(moments.mean[place]),
+            deviation=float(deviations[place]),
+            whole=bool(moments.whole[place]),
+            sample=values[~np.isnan(values)],
+        )
+    return Survey(rows, columns)
+
+
+def _glance(table: Table, batch: Batch) -> tuple[list[ColumnFacts], list[int]]:
+    """The columns, and which of them may hold numbers, going by a few rows."""
+    few = batch.take(np.flatnonzero(scattered(0, len(batch)) <= _GLANCE_ROWS / len(batch)))
+    dtypes = few.dtypes
+    text = [place for place, dtype in enumerate(dtypes) if dtype in (pl.String, pl.Null)]
+    counts = dict(zip(text, np.isfinite(few.numbers(text)).sum(axis=0), strict=True))
+    columns, numeric = [], []
+    for place, (name, dtype) in enumerate(zip(table.columns, dtypes, strict=True)):
+        cells = None if dtype.is_numeric() else as_text(few.columns[place]).drop_nulls()
+        columns.append(ColumnFacts(name, dtype, cells))
+        if dtype.is_numeric() or (
+            place in counts and 4 * counts[place] >= len(few.unreadable(place))
+        ):
+            numeric.append(place)
+    return columns, numeric
+
+
+def _finite_numbers(
+    table: Table, batch: Batch, columns: list[ColumnFacts], numeric: list[int]
+) -> Array:
+    """The batch's numbers, with NaN for any other cell. Those that are not gaps are recorded."""
+    values = batch.numbers(numeric)
+    infinite = np.isinf(values)
+    any_infinite = infinite.any()
+    for place, column in enumerate(numeric):
+        rows = batch.unreadable(column)
+        if any_infinite:
+            rows = np.union1d(rows, np.flatnonzero(infinite[:, place]))
+        if len(rows):
+            facts = columns[column]
+            facts.unreadable += len(rows)
+            facts.complaint = facts.complaint or table.not_a_number(batch, rows[0], column)
+    return np.where(infinite, np.nan, values) if any_infinite else values
