@@ -1,0 +1,3 @@
+"""The command line: parse, call a front, print."""
+
+from kentroid.cli.app import main as main

@@ -1,0 +1,132 @@
+"""From a table to its clusters: read, give the columns roles, scale, choose k and fit."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from kentroid.clustering.cautions import cautions
+from kentroid.clustering.model import Model
+from kentroid.clustering.options import FitOptions, Names
+from kentroid.clustering.result import Result
+from kentroid.engine.errors import InputError
+from kentroid.engine.fitting import Record, Settings, Solution, fit
+from kentroid.engine.metrics import metric_named
+from kentroid.engine.sources import rows_of
+from kentroid.tables.features import plan_encoder
+from kentroid.tables.limits import MAX_CENTER_CELLS, check_limit
+from kentroid.tables.reading import read_table
+from kentroid.tables.roles import assign_roles
+from kentroid.tables.survey import survey
+from kentroid.tables.table import BATCH_CELLS, Array, Table
+
+
+def cluster(
+    table: Any,
+    k: int | range | str = "auto",
+    *,
+    metric: str = "euclidean",
+    columns: Names = None,
+    exclude: Names = None,
+    weights: str | None = None,
+    scale: str | None = None,
+    effort: float | str = "auto",
+    seed: int = 0,
+    sheet: str | None = None,
+    encoding: str | None = None,
+    separator: str | None = None,
+    decimal: str | None = None,
+    header: bool | None = None,
+) -> Result:
+    """Cluster the rows of a file, a pandas or Polars frame, or an array.
+
+    `k` is a number, a range to choose from, or "auto". `columns` and `exclude` override the choice
+    of columns, and `weights` names a column of row weights. `scale` is "standard" (the default),
+    "range", "robust" or "none". The options from `sheet` on say how to read a file. All are those
+    of `kentroid fit`, which docs/tables.md describes.
+    """
+    options = FitOptions(
+        *(sheet, encoding, separator, decimal, header),
+        k=k,
+        metric=metric,
+        columns=_names(columns),
+        exclude=_names(exclude),
+        weights=weights,
+        scale=scale,
+        effort=effort,
+        seed=seed,
+    )
+    return fit_table(read_table(table, options), options)
+
+
+def _names(names: Names) -> Names:
+    return names if names is None or isinstance(names, str) else [str(name) for name in names]
+
+
+def fit_table(
+    table: Table, options: FitOptions, show: Callable[[str], None] = lambda _: None
+) -> Result:
+    """`show` is told each step as it starts."""
+    metric = metric_named(options.metric)
+    chosen = None if options.columns is None else table.find(options.columns)
+    excluded = table.find(options.exclude or ())
+    weight_column = None if options.weights is None else table.match([options.weights])[0]
+
+    show(f"Reading {table.name}")
+    facts = survey(table)
+    roles = assign_roles(facts, chosen, excluded, weight_column, metric.binary)
+    encoder = plan_encoder(table, facts, roles, options.scaling, metric.name)
+    if not isinstance(options.k, str):
+        most = options.k[-1] if isinstance(options.k, range) else options.k
+        check_limit(most * len(encoder.owners), MAX_CENTER_CELLS, "cells in k centers")
+    show(f"Scaling {facts.rows:,} rows")
+    matrix = encoder.matrix(table, facts.rows, metric.allows_gaps)
+    weights = None if weight_column is None else _weights(table, weight_column)
+
+    with table.naming_rows(encoder.owner_names):
+        rows = rows_of(matrix, metric, weights, gaps=True)
+        k, swept = options.k, None
+        if isinstance(k, str | range):
+            from kentroid.analysis import sweep
+
+            show("Choosing k")
+            rows.check()
+            ks = None if isinstance(k, str) else k
+            swept = sweep(matrix, ks, metric=metric, weights=weights, seed=options.seed)
+            k = swept.k
+
+        def show_step(record: Record) -> None:
+            show(f"Fitting {k} clusters: iteration {record.iteration}, {record.moved:,} rows moved")
+
+        show(f"Fitting {k} clusters")
+        rng = np.random.default_rng(options.seed)
+        solution = fit(rows, k, Settings(effort=options.effort), rng, show_step)
+
+    scaled = solution.centers.astype(np.float64)
+    typical = _member_means(matrix, solution, weights) if metric.unit_length else scaled
+    centers = encoder.original_units(typical)
+    model = Model(metric.name, options.scaling, tuple(roles), encoder, scaled, centers)
+    notes = [*table.notes, *cautions(model, matrix, solution)]
+    return Result(model, table, options, matrix, weights, solution, swept, notes)
+
+
+def _weights(table: Table, column: int) -> Array:
+    parts = []
+    for batch in table.batches():
+        parts.append(table.checked_numbers(batch, [column])[:, 0].astype(np.float64))
+        if not (usable := parts[-1] >= 0).all():
+            place = table.place(batch.row_numbers[usable.argmin()], table.columns[column])
+            raise InputError(f"{place}: every row needs a weight of 0 or more.")
+    return np.concatenate(parts)
+
+
+def _member_means(matrix: Array, solution: Solution, weights: Array | None) -> Array:
+    """Each cluster's mean row: a center that is only a direction has no original units."""
+    k, width = solution.centers.shape
+    sums, step = np.zeros(k * width), max(BATCH_CELLS // width, 1)
+    for start in range(0, len(matrix), step):
+        rows = slice(start, start + step)
+        cells = matrix[rows] if weights is None else matrix[rows] * weights[rows, None]
+        places = solution.labels[rows, None].astype(np.intp) * width + np.arange(width)
+        sums += np.bincount(places.ravel(), cells.ravel(), k * width)
+    return sums.reshape(k, width) / solution.sizes[:, None]
