@@ -1,0 +1,136 @@
+"""Random subsets of the rows, which keep the analysis quick on data of any size."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+
+from kentroid.analysis.inputs import Partition
+from kentroid.engine.dense import DenseRows
+from kentroid.engine.errors import RowError
+from kentroid.engine.fitting import Settings, Solution, fit
+from kentroid.engine.metrics import Metric
+from kentroid.engine.sources import rows_of
+from kentroid.kernels.arrays import Array, Floats, Indices
+
+
+@dataclass(frozen=True)
+class Sample:
+    """Some rows of a matrix, each weighted by how much of the whole it stands for."""
+
+    source: Array
+    index: Indices  # ascending
+    weights: Floats  # all positive
+    metric: Metric
+    n_threads: int | None
+
+    @cached_property
+    def X(self) -> Array:
+        return np.asarray(
+            self.source if len(self.index) == len(self.source) else self.source[self.index]
+        )
+
+    @cached_property
+    def points(self) -> Floats:
+        """The rows as the metric sees them: unit vectors under cosine, for one."""
+        return self.metric.prepared_centers(self.rows().table.cells)
+
+    @cached_property
+    def n_distinct(self) -> int:
+        """A lower bound on the number of different rows: those alike but for gaps count once."""
+        blend = np.random.default_rng(0).uniform(1, 2, self.X.shape[1])
+        return len(np.unique((np.nan_to_num(self.points) * blend).sum(axis=1)))
+
+    @cached_property
+    def rounding_steps(self) -> Floats:
+        """The usual distance between each column's neighbouring values: 1 for whole numbers."""
+        steps = np.zeros(self.X.shape[1])
+        for column, cells in enumerate(self.X.T.astype(np.float64)):
+            values, counts = np.unique(cells[~np.isnan(cells)], return_counts=True)
+            if len(values) > 1:
+                rows_beside = np.minimum(counts[1:], counts[:-1])
+                steps[column] = np.median(np.repeat(np.diff(values), rows_beside))
+        if self.metric.unit_length:
+            steps /= np.median(np.linalg.norm(self.X, axis=1))
+        return steps
+
+    def subset(self, places: Indices, copies: Array | float = 1.0) -> "Sample":
+        return replace(self, index=self.index[places], weights=self.weights[places] * copies)
+
+    def with_cells(self, X: Array) -> "Sample":
+        return replace(self, source=X, index=np.arange(len(X)))
+
+    def fit(self, k: int, rng: np.random.Generator) -> Solution:
+        return fit(self.rows(), k, Settings(), rng=rng)
+
+    def row_costs(self, centers: Array) -> Floats:
+        rows = self.rows()
+        rows.assign(centers)
+        return rows.row_costs(centers)
+
+    def rows(self) -> DenseRows:
+        weights = None if (self.weights == 1).all() else self.weights
+        try:
+            return rows_of(self.X, self.metric, weights, gaps=True, n_threads=self.n_threads)
+        except RowError as error:
+            raise RowError(int(self.index[error.row]), error.column, error.problem) from None
+
+
+def cluster_means(points: Floats, labels: Array, weights: Floats, k: int) -> Floats:
+    """Each cluster's weighted mean of the cells present; NaN where it has none."""
+    present = ~np.isnan(points)
+    cells = (labels[:, None].astype(np.intp) * points.shape[1] + np.arange(points.shape[1]))[
+        present
+    ]
+    masses = np.broadcast_to(weights[:, None], points.shape)[present]
+    size = k * points.shape[1]
+    with np.errstate(invalid="ignore"):
+        means = np.bincount(cells, masses * points[present], size) / np.bincount(
+            cells, masses, size
+        )
+    return means.reshape(k, -1)
+
+
+def affordable_rows(X: Array, cells: int) -> int:
+    """How many rows hold that many cells; but never too few to learn from."""
+    return max(cells // X.shape[1], 1_000)
+
+
+def sweep_size(X: Array, k: int) -> int:
+    """Enough rows to choose between up to k clusters, and to see the valleys between them."""
+    return max(min(20_000, affordable_rows(X, 1_000_000)), 50 * k)
+
+
+def draw(
+    X: Array, metric: Metric, weights: Floats | None, n_threads: int | None, size: int, seed: int
+) -> Sample:
+    """About `size` random rows, heavy ones more likely, without any that have no cell."""
+    rng = np.random.default_rng(seed)
+    if weights is None:
+        index = np.sort(rng.choice(len(X), min(size, len(X)), replace=False))
+        drawn = index, np.full(len(index), len(X) / len(index))
+    else:
+        drawn = _draw_with(
+            weights * (size / weights.sum()) if len(X) > size else weights > 0, weights, rng
+        )
+    sample = Sample(X, *drawn, metric, n_threads)
+    return sample.subset(np.flatnonzero(~np.isnan(sample.X).all(axis=1)))
+
+
+def draw_by_cluster(partition: Partition, size: int) -> Sample:
+    """About `size` of the clustered rows, with extra from small clusters so that none is missed."""
+    sizes, weights = partition.sizes, partition.weights
+    rates = np.maximum(size / sizes.sum(), size / (4 * partition.k * np.maximum(sizes, 1)))
+    chances = np.append(rates, 0)[partition.labels]  # label -1 takes the last
+    if weights is not None:
+        means = np.append(partition.shares * weights.sum() / np.maximum(sizes, 1), 1)
+        chances *= weights / means[partition.labels] if sizes.sum() > size else weights > 0
+    drawn = _draw_with(chances, weights, np.random.default_rng(partition.seed))
+    return Sample(partition.X, *drawn, partition.metric, partition.n_threads)
+
+
+def _draw_with(
+    chances: Array, weights: Floats | None, rng: np.random.Generator
+) -> tuple[Indices, Floats]:
+    index = np.flatnonzero(rng.random(len(chances)) < chances)
+    return index, (1.0 if weights is None else weights[index]) / np.minimum(chances[index], 1.0)
