@@ -6,6 +6,7 @@ from kentroid.engine.breathing import breathe
 from kentroid.engine.dense import DenseRows
 from kentroid.engine.one_column import optimal_centers
 from kentroid.engine.rows import Rows
+from kentroid.engine.swaps import suits, swap_search
 from kentroid.kernels.arrays import Floats
 
 FEWEST_SAMPLE_ROWS = 16384
@@ -24,6 +25,8 @@ def one_column_optimum(rows: Rows, k: int) -> Floats | None:
 
 def search(rows: Rows, centers: Floats, effort: float, rng: np.random.Generator) -> Floats | None:
     """Centers that are likely to lead to a lower cost, if it finds any."""
+    if suits(rows, len(centers)):
+        return swap_search(rows, centers, effort, rng)
     size = max(FEWEST_SAMPLE_ROWS, SAMPLE_ROWS_A_CENTER * len(centers))
     sample = rows if 2 * size > rows.n_rows else rows.subset(*rows.draw(size, rng, centers))
     return breathe(sample, centers, effort, rng)
