@@ -47,16 +47,26 @@ def keep_empty(rows: Rows, centers: Floats) -> tuple[Floats, int]:
     return centers, 0
 
 
-def lloyd(rows: Rows, centers: Array, on_empty: OnEmpty = refill) -> Iterator[Step]:
-    """Assign the rows, move the centers, and repeat for as long as the caller asks for steps."""
+def lloyd(
+    rows: Rows,
+    centers: Array,
+    on_empty: OnEmpty = refill,
+    fresh: bool = False,
+    assign: Callable[[Floats], int] | None = None,
+) -> Iterator[Step]:
+    """Assign the rows, move the centers, and repeat for as long as the caller asks for steps.
+
+    `fresh` sums every row at each step, so that the same clusters always give the same centers.
+    `assign` stands in for `rows.assign`, to settle ties another way.
+    """
     centers = np.array(centers, np.float64, order="C")
     for iteration in count(1):
-        moved = rows.assign(centers)
+        moved = (assign or rows.assign)(centers)
         if not rows.totals().counts.all():
             centers, also_moved = on_empty(rows, centers)
             moved += also_moved
         moved = rows.n_rows if iteration == 1 else min(moved, rows.n_rows)
-        step = Step(iteration, centers, moved, rows.centers(centers))
+        step = Step(iteration, centers, moved, rows.centers(centers, fresh))
         yield step
         centers = step.next_centers
 
