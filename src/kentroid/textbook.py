@@ -27,6 +27,8 @@ class Step(NamedTuple):
     centers: Floats
     movement: float  # the centers' total distance from the previous ones, which begin at zero
     labels: Labels  # each row's nearest center
+    moved: int  # rows whose label changed: all of them, at first
+    cost: float  # the rows' total distance to their centers; under the 2-norm, of squares
 
 
 @dataclass(frozen=True)
@@ -35,7 +37,7 @@ class Run:
     steps: list[Step]
     centers: Floats  # the means of the last step's groups
     movement: float  # from the last step's centers to those
-    cost: float  # the rows' total distance to them; under the 2-norm, of squares
+    cost: float  # of those groups about their means
     stopped: Stopped
 
     @property
@@ -66,13 +68,13 @@ def kmeans(
     if start is None:
         first_rows = rows.random_rows(k, generator_from(random_state))
     else:
-        first_rows = _checked_start(np.asarray(start), k, rows.n_rows)
+        first_rows = checked_row_numbers(start, k, rows.n_rows)
 
     centers = rows.take(first_rows)
     steps, seen, movement = [], set(), _movement(centers, norm)
     stopped: Stopped
     for step in lloyd(rows, centers, keep_empty, fresh=True):
-        steps.append(Step(step.centers, movement, rows.labels))
+        steps.append(Step(step.centers, movement, rows.labels, step.moved, rows.cost(step.centers)))
         seen.add(step.centers.tobytes())
         centers = step.next_centers
         movement = _movement(centers - step.centers, norm)
@@ -101,7 +103,8 @@ def _movement(shifts: Floats, norm: float) -> float:
     return float(np.linalg.norm(shifts, norm, axis=1).sum())
 
 
-def _checked_start(start: Array, k: int, n_rows: int) -> Array:
+def checked_row_numbers(given: Sequence[int], k: int, n_rows: int) -> Array:
+    start = np.asarray(given)
     if start.shape != (k,) or start.dtype.kind not in "iu":
         raise InputError(f"start must list {k} row numbers, one for each cluster")
     for row in start:

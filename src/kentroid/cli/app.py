@@ -13,6 +13,7 @@ import typer
 from kentroid.cli.fit import fit
 from kentroid.cli.predict import predict
 from kentroid.cli.terminal import note, say
+from kentroid.cli.trace import trace
 from kentroid.engine.errors import InputError
 
 FAILURE, MISTAKE = 1, 2  # exit codes: the machine let us down; the input needs correcting
@@ -26,6 +27,7 @@ app = typer.Typer(
 )
 app.command()(fit)
 app.command()(predict)
+app.command()(trace)
 
 
 def _print_version(wanted: bool) -> None:

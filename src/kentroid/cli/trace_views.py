@@ -1,0 +1,89 @@
+"""The two ways that `kentroid trace` prints a run. Each returns the steps, if asked, to draw."""
+
+from typing import Any, TypeAlias
+
+import numpy as np
+
+from kentroid import matlab, textbook
+from kentroid.cli.terminal import print_table, say
+from kentroid.engine.two_phase import Iteration
+from kentroid.kernels.arrays import Array, Floats
+from kentroid.tables.numeric import NumericMatrix
+
+# A step's name, centers, labels, rows moved and cost.
+Drawn: TypeAlias = tuple[str, Floats, Array, int, float]
+
+_MOST_ROWS_LISTED = 500  # a longer file gets a glimpse of each group
+_GLIMPSE = 10
+_ENDINGS = {
+    "settled": "no center moves",
+    "close enough": "that is close enough",
+    "cycle": "the run is in a cycle",
+}
+
+
+def print_textbook(
+    data: NumericMatrix, k: int, settings: dict[str, Any], keep_steps: bool
+) -> list[Drawn]:
+    run = textbook.kmeans(data.values, k, **settings)
+    say(f"Start: rows {' '.join(map(str, run.start))}")
+    for number, step in enumerate(run.steps):
+        say(f"\nStep {number}: movement {step.movement:.2f}")
+        groups = [
+            _listed(np.flatnonzero(step.labels == cluster), len(step.labels))
+            for cluster in range(k)
+        ]
+        _print_centers(data, step.centers, step.labels, "rows", groups)
+    ending = f"the next movement is {run.movement:.2f}, and {_ENDINGS[run.stopped]}"
+    say(f"\nStopped after {len(run.steps)} step{'s' * (len(run.steps) > 1)}: {ending}.")
+    if run.movement:
+        _print_centers(data, run.centers, run.labels, "rows", groups)
+    return [
+        (f"Step {number}", step.centers, step.labels, step.moved, step.cost)
+        for number, step in enumerate(run.steps if keep_steps else [])
+    ]
+
+
+def print_matlab(
+    data: NumericMatrix, k: int, settings: dict[str, Any], keep_steps: bool
+) -> list[Drawn]:
+    replicates: list[list[Drawn]] = []
+
+    def keep(row: Iteration, labels: Array, centers: Floats) -> None:
+        if row.number == 1:
+            replicates.append([])
+        name = f"Iteration {row.number}, phase {row.phase}"
+        replicates[-1].append((name, centers, labels, row.moved, row.cost))
+
+    if isinstance(start := settings.get("start"), list):
+        rows = textbook.checked_row_numbers(start, k, len(data.values))
+        settings = settings | {"start": data.values[rows]}
+    labels, centers, costs, _ = matlab.kmeans(
+        data.values, k, display="iter", on_iteration=keep if keep_steps else None, **settings
+    )
+    say()
+    _print_centers(data, centers, labels, "sumd", [f"{cost:g}" for cost in costs])
+    if left_out := np.count_nonzero(labels < 0):
+        say(f"Rows left out for a missing cell: {left_out:,}")
+    return next((steps for steps in replicates if np.array_equal(steps[-1][2], labels)), [])
+
+
+def _print_centers(
+    data: NumericMatrix, centers: Floats, labels: Array, last_header: str, last_cells: list[str]
+) -> None:
+    sizes = np.bincount(labels + 1, minlength=len(centers) + 1)[1:]
+    lines = [
+        [
+            str(cluster),
+            *(f"{value:g}" for value in center),
+            str(sizes[cluster]),
+            last_cells[cluster],
+        ]
+        for cluster, center in enumerate(centers)
+    ]
+    print_table(["cluster", *data.names, "size", last_header], lines)
+
+
+def _listed(rows: Array, n_rows: int) -> str:
+    shown = rows if n_rows <= _MOST_ROWS_LISTED else rows[:_GLIMPSE]
+    return " ".join(map(str, shown)) + " ..." * (len(shown) < len(rows))
