@@ -80,7 +80,7 @@ def trace(
         from kentroid.report import TraceStep, trace_page
 
         drawn = [TraceStep(*step) for step in steps]
-        page = trace_page(data.values, data.names, drawn, table.name, _command(context))
+        page = trace_page(data.values, data.names, drawn, table.name, repeat_command(context))
         with atomic_path(out) as temporary:
             temporary.write_text(page, encoding="utf-8")
         note(f"Wrote {out}")
@@ -108,10 +108,10 @@ def _parse_start(text: str) -> str | list[int]:
         raise InputError(f"--start must be row numbers such as 0,1; got {text!r}") from None
 
 
-def _command(context: Context) -> str:
-    """The command that prints this trace again."""
+def repeat_command(context: Context) -> str:
+    """The command that gives the same results again."""
     given = dict(context.params)
-    words = ["kentroid", "trace", given.pop("file"), "-k", given.pop("k")]
+    words = ["kentroid", context.info_name, given.pop("file"), "-k", given.pop("k")]
     for option in context.command.params:
         value = given.get(option.name or "")
         if value is None or value == option.default or option.name in ("out", "force"):

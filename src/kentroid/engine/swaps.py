@@ -9,7 +9,6 @@ from kentroid.engine.online import counted_rows, partition_of, visit_cycles
 from kentroid.engine.rows import Rows
 from kentroid.kernels.arrays import Floats, Indices
 from kentroid.kernels.move_rules import Partition
-from kentroid.kernels.moves import tally
 from kentroid.kernels.swaps import OWN, PASSES_A_TRIAL, Search, try_swaps
 
 # At effort 1 the search may take this many passes over the rows, and this many cycles more.
@@ -33,20 +32,20 @@ def swap_search(rows: Rows, centers: Floats, effort: float, rng: np.random.Gener
     k, counted = len(centers), counted_rows(rows)
     rows.assign(centers)
     costs = rows.row_costs(centers)[counted]
-    if k == 1 or not costs.any():
+    if k == 1 or effort == 0 or not costs.any():
         return centers
     rule, partition = partition_of(rows, counted, k)
     # Far rows are the likelier places for a center, but a near one may split its cluster well.
     appeal = np.sqrt(costs / costs.max())
     chances = np.cumsum(partition.weights * (appeal + appeal.mean() / 4))
     rounds = math.ceil(effort)
-    passes = min(_wanted_passes(rows, k), _affordable_passes(rows, k)) * effort / max(rounds, 1)
+    passes = min(_wanted_passes(rows, k), _affordable_passes(rows, k)) * effort / rounds
     for _ in range(rounds):
         search = _search(partition, chances, int(passes / PASSES_A_TRIAL) + 1, rng)
         if not try_swaps(rule, partition, search, passes) < np.inf:
             return centers
         partition.labels[:] = search.labels[OWN]
-    tally(rule, partition)
+    try_swaps(rule, partition, search, 0.0)  # no trials: it only works out the centers
     return np.ascontiguousarray((partition.low / 2 + partition.high / 2).T[:k])
 
 

@@ -4,7 +4,7 @@ A row's *price* is the rise in a cluster's cost when the row joins, or the fall 
 per unit of the row's weight. Leaving is joining with the weight negated.
 """
 
-from typing import NamedTuple, TypeAlias
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
@@ -12,6 +12,8 @@ from kentroid.kernels.arrays import Floats, Indices, Labels
 from kentroid.kernels.compiling import by_kind, inline
 from kentroid.kernels.norms import Absolutes, Squares
 from kentroid.kernels.vectors import Vector, at, larger, load_strip, square_root
+
+as_index: Any = np.intp  # a 32-bit label would compile each step that takes a cluster twice
 
 
 class Partition(NamedTuple):
@@ -48,7 +50,8 @@ class Mean(NamedTuple):
             for column in range(partition.cells.shape[1]):
                 partition.totals[cluster, column] = 0.0
         for row in range(len(partition.labels)):
-            add(self, partition, row, at(partition.labels, row), at(partition.weights, row))
+            cluster = as_index(at(partition.labels, row))
+            add(self, partition, row, cluster, at(partition.weights, row))
 
     def recenter(self, partition: Partition, cluster: int) -> None:
         mass = at(partition.masses, cluster)

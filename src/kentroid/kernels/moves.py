@@ -5,9 +5,9 @@ from typing import NamedTuple
 import numpy as np
 
 from kentroid.kernels.arrays import Floats
-from kentroid.kernels.compiling import inline, kernel
+from kentroid.kernels.compiling import inline, kernel, step
 from kentroid.kernels.cpu import STRIP
-from kentroid.kernels.move_rules import Partition, Rule, add, add_all, gap, price, recenter
+from kentroid.kernels.move_rules import Partition, Rule, add, add_all, as_index, gap, price, recenter
 from kentroid.kernels.norms import fold, fold_quickly, length_of
 from kentroid.kernels.vectors import (
     Vector,
@@ -42,8 +42,7 @@ class Bounds(NamedTuple):
     diameter: float  # no row is farther from a center
 
 
-@kernel
-def tally(rule: Rule, partition: Partition) -> float:
+def _tally(rule: Rule, partition: Partition) -> float:
     """Work out every cluster from the labels. Returns the total score; infinity if one is empty."""
     cells, weights, labels, sizes, masses = partition[:5]
     for cluster in range(len(sizes)):
@@ -66,8 +65,7 @@ def tally(rule: Rule, partition: Partition) -> float:
     return total
 
 
-@kernel
-def move_rows(
+def _move_rows(
     rule: Rule, partition: Partition, bounds: Bounds | None, first: int, last: int
 ) -> tuple[int, float]:
     """Visit the rows in order. Returns how many moved, and the fall in the total score."""
@@ -78,7 +76,7 @@ def move_rows(
             if at(bounds.safe_until, row) > at(bounds.drift, 0) + at(bounds.drift, 1):
                 continue
             bounds.safe_until[row] = -np.inf
-        home, weight = int(at(labels, row)), at(weights, row)
+        home, weight = as_index(at(labels, row)), at(weights, row)
         if at(sizes, home) == 1:
             continue
         score = size = 0.0
@@ -124,6 +122,11 @@ def move_rows(
                 drift = _drift(rule, partition, bounds, cluster)
                 bounds.drift[1] = larger(drift, at(bounds.drift, 1))
     return moved, gain
+
+
+# Compiled code has its own versions, which spares it compiling the entries from Python.
+tally, move_rows = kernel(_tally), kernel(_move_rows)
+tally_step, move_rows_step = step(_tally), step(_move_rows)
 
 
 @inline

@@ -8,7 +8,7 @@ from kentroid.kernels.arrays import Floats, Indices, Labels
 from kentroid.kernels.compiling import inline, kernel
 from kentroid.kernels.cpu import STRIP
 from kentroid.kernels.move_rules import Partition, Rule
-from kentroid.kernels.moves import move_rows, scores_of, tally
+from kentroid.kernels.moves import move_rows_step, scores_of, tally_step
 from kentroid.kernels.norms import fold
 from kentroid.kernels.vectors import at, lane, smaller, square_root
 
@@ -37,16 +37,16 @@ def try_swaps(rule: Rule, partition: Partition, search: Search, passes: float) -
     n_rows = len(partition.labels)
     best = np.inf
     for trial in range(len(search.draws)):
-        total = tally(rule, partition)
+        total = tally_step(rule, partition)
         passes -= PASSES_A_TRIAL
         while passes > 0 and total < np.inf and abs(total - best) > SAME_COST * total:
-            moved, gain = move_rows(rule, partition, None, 0, n_rows)
+            moved, gain = move_rows_step(rule, partition, None, 0, n_rows)
             total -= gain
             passes -= 1 + VISITS_A_MOVE * moved / n_rows
             if moved == 0 or total - PATIENCE * gain > best:
                 break
         if total < best * (1 - SAME_COST):
-            total = tally(rule, partition)  # afresh: the gains may have dwarfed what was left
+            total = tally_step(rule, partition)  # afresh: the gains may have dwarfed what was left
             if total < best:
                 best = total
                 _adopt(rule, partition, search)
