@@ -21,9 +21,6 @@ from kentroid.tables.reading import ReadOptions, read_table
 CLEAN = 'name,x,y\n"Ann, A",1.5,1200\nBob,2.25,30\nCy,-3,4\n'
 VALUES = [[1.5, 1200], [2.25, 30], [-3, 4]]
 QUICK = settings(
-    derandomize=True,
-    deadline=None,
-    max_examples=120,
     suppress_health_check=[HealthCheck.function_scoped_fixture],
 )
 
@@ -71,6 +68,7 @@ SAME_AS_CLEAN = {
     "trailing separators": CLEAN.replace("\n", ",\n"),
     "totals": CLEAN + "Total,0.75,1234\n",
     "money": 'name,x,y\n"Ann, A",$1.50,"$1,200"\nBob,$2.25,$30\nCy,($3.00),$4\n',
+    "trailing minus": CLEAN.replace("-3", "3-"),
     "typography": 'name,x,y\n"Ann, A",1.5%,1\u202f200\nBob,225e-2,\uff13\uff10\nCy,−3,4 €\n',
 }
 

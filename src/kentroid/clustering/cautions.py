@@ -7,8 +7,9 @@ import numpy as np
 from kentroid.clustering.model import Model
 from kentroid.engine.fitting import Solution
 from kentroid.engine.metrics import metric_named
-from kentroid.tables.cells import quoted
-from kentroid.tables.survey import SAMPLE_CELLS, scattered
+from kentroid.tables.cells import listed, quoted
+from kentroid.tables.roles import NOT_PLAIN_NUMBERS
+from kentroid.tables.survey import SAMPLE_CELLS, scattered_rows
 from kentroid.tables.table import Array
 
 _FEW_ROWS = 0.02  # of all rows
@@ -21,12 +22,13 @@ def counted(count: int, noun: str) -> str:
 
 
 def cautions(model: Model, matrix: Array, solution: Solution) -> Iterator[str]:
+    if names := [role.name for role in model.roles if role.reason == NOT_PLAIN_NUMBERS]:
+        yield f"Not clustered on, as units or remarks are mixed with the numbers: {listed(names)}."
     if blank := int((solution.labels < 0).sum()):
         yield f"{counted(blank, 'row')} had no usable cell, and so no cluster."
     if model.k == 1 or metric_named(model.metric).unit_length:
         return
-    room = min(10_000, SAMPLE_CELLS // matrix.shape[1])
-    rows = np.flatnonzero(scattered(0, len(matrix)) <= room / len(matrix))
+    rows = scattered_rows(len(matrix), min(10_000, SAMPLE_CELLS // matrix.shape[1]))
     sample, labels = matrix[rows].astype(np.float64), solution.labels[rows]
     yield from _outlying_rows(model, solution.labels, sample, labels)
     yield from _deciding_column(model, solution.sizes, sample)

@@ -1,11 +1,9 @@
 """A fit's columns in the form that the analysis and the report take."""
 
-from collections.abc import Callable
 from dataclasses import dataclass
 from typing import cast
 
 import numpy as np
-import polars as pl
 
 from kentroid.analysis import Column
 from kentroid.clustering.model import Model
@@ -78,16 +76,12 @@ def column_notes(model: Model) -> list[tuple[str, str, str]]:
     return notes
 
 
-def row_namer(model: Model, table: Table) -> Callable[[int], str]:
-    """Names a row by its place in the file and, if the table has one, by its name or id."""
+def row_names(model: Model, table: Table, rows: Array) -> list[str]:
+    """Each row's place in the file and, if the table has one, its name or id."""
     places = [p for why in NAMES_ROWS for p, role in enumerate(model.roles) if role.reason == why]
-    numbers = np.concatenate([batch.row_numbers for batch in table.batches()])
-    names = None
-    if places and table.is_in_memory:
-        names = pl.concat([batch.columns[places[0]] for batch in table.batches()])
-
-    def name(row: int) -> str:
-        cell = None if names is None else names[int(row)]
-        return f"row {numbers[row]}" if cell is None else f"{str(cell)[:40]} (row {numbers[row]})"
-
-    return name
+    names = {}
+    for taken, batch in table.take(rows):
+        cells = batch.columns[places[0]] if places else [None] * len(batch)
+        for row, number, cell in zip(taken, batch.row_numbers, cells, strict=True):
+            names[row] = f"row {number}" if cell is None else f"{str(cell)[:40]} (row {number})"
+    return [names[row] for row in rows]

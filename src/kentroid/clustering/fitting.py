@@ -75,13 +75,15 @@ def fit_table(
     show(f"Reading {table.name}")
     facts = survey(table)
     roles = assign_roles(facts, chosen, excluded, weight_column, metric.binary)
+    weights = None if weight_column is None else _weights(table, weight_column)
+    if weights is not None:  # roles go by the rows as they are, but scaling by their weights
+        facts = survey(table, weights)
     encoder = plan_encoder(table, facts, roles, options.scaling, metric.name)
     if not isinstance(options.k, str):
         most = options.k[-1] if isinstance(options.k, range) else options.k
         check_limit(most * len(encoder.owners), MAX_CENTER_CELLS, "cells in k centers")
     show(f"Scaling {facts.rows:,} rows")
     matrix = encoder.matrix(table, facts.rows, metric.allows_gaps)
-    weights = None if weight_column is None else _weights(table, weight_column)
 
     with table.naming_rows(encoder.owner_names):
         rows = rows_of(matrix, metric, weights, gaps=True)
@@ -117,6 +119,8 @@ def _weights(table: Table, column: int) -> Array:
         if not (usable := parts[-1] >= 0).all():
             place = table.place(batch.row_numbers[usable.argmin()], table.columns[column])
             raise InputError(f"{place}: every row needs a weight of 0 or more.")
+    if not any(part.any() for part in parts):
+        raise InputError(f"Every weight in {table.name} is zero.")
     return np.concatenate(parts)
 
 

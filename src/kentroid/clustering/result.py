@@ -3,7 +3,7 @@
 import os
 from collections.abc import Iterator
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -115,7 +115,7 @@ class Result:
             sweep=self.sweep,
             judgement=self.judgement,
             history=self.solution.history,
-            row_name=columns.row_namer(model, table),
+            row_names=partial(columns.row_names, model, table),
             column_notes=columns.column_notes(model),
             notes=self.notes,
             command=self.options.command(table.path),

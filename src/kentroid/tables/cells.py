@@ -27,9 +27,9 @@ def _unsigned(mark: str) -> str:
 
 
 def _bare(cells: pl.Expr) -> pl.Expr:
-    """Tidy cells without currency or percent signs, and with (5) and −5 spelled -5."""
+    """Tidy cells without currency or percent signs, and with (5), 5- and −5 spelled -5."""
     unitless = cells.str.replace(r" ?\p{Sc} ?| ?%$", "")
-    return unitless.str.replace(r"^(?:\((.+)\)$|[−–])", "-${1}")
+    return unitless.str.replace(r"^(?:\((.+)\)$|(.*[0-9])-$|[−–])", "-${1}${2}")
 
 
 def parse_numbers(cells: pl.Series, mark: str) -> tuple[NDArray[np.float64], NDArray[Any]]:

@@ -3,7 +3,7 @@
 import os
 import uuid
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from kentroid.engine.errors import InputError
@@ -16,6 +16,7 @@ def atomic_path(path: str | os.PathLike[str]) -> Iterator[Path]:
     target = Path(path).expanduser()
     if target.exists() and not target.is_file():
         raise InputError(f"Cannot write to {target}: it is not an ordinary file.")
+    new_folders = [folder for folder in target.parents if not folder.exists()]
     target.parent.mkdir(parents=True, exist_ok=True)
     temporary = target.with_name(f".kentroid-{uuid.uuid4().hex[:12]}{target.suffix}")
     try:
@@ -29,6 +30,9 @@ def atomic_path(path: str | os.PathLike[str]) -> Iterator[Path]:
         raise
     finally:
         temporary.unlink(missing_ok=True)
+        with suppress(OSError):  # they are empty only if the write failed
+            for folder in new_folders:
+                folder.rmdir()
 
 
 def refuse_overwrite(path: Path, inputs: Sequence[Path | None], force: bool) -> None:

@@ -66,7 +66,23 @@ def _read_path(path: Path, options: ReadOptions) -> Table:
         raise InputError(f"Cannot read {path}: {error.strerror}.") from None
     table = _read_file(path.name, path.absolute(), options)
     table.path = path
+    read, place = table.read, path.absolute()
+    version = _version(place)
+
+    def read_unchanged() -> Iterator[Batch]:
+        # Labels from one pass are written beside the rows of another, so all must see one file.
+        for batch in read():
+            if _version(place) != version:
+                raise InputError(f"{path} changed while it was being read. Work on a copy of it.")
+            yield batch
+
+    table.read = read_unchanged
     return table
+
+
+def _version(path: Path) -> tuple[int, int]:
+    status = path.stat()
+    return status.st_size, status.st_mtime_ns
 
 
 def _read_stream(name: str, stream: IO[bytes], options: ReadOptions) -> Table:

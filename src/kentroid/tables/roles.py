@@ -13,6 +13,7 @@ from kentroid.tables.cells import category_keys, listed, quoted
 from kentroid.tables.survey import ColumnFacts, Numbers, Survey
 
 RoleName = Literal["feature", "descriptive", "ignored", "weights"]
+NOT_PLAIN_NUMBERS = "numbers with units or remarks"
 
 # The reasons of columns that can name a row to a reader, the most telling first.
 NAMES_ROWS = _A_NAME, _AN_ID, _PADDED_ID = (
@@ -56,20 +57,25 @@ _NUMBER = _any_of("no nr num number")
 _ID = re.compile(
     rf"(.* )?(id|uid|uuid|guid|sku|ssn|isbn|ean|upc)( \d+)?|id .*"
     rf"|(.* )?{_THING} ?(id|key|{_NUMBER})"
-    r"|index|idx|row|rownames|unnamed \d+|phone|telephone|mobile|ticket|invoice"
+    r"|index|idx|row|rownames|unnamed \d+"
 )
+_ID_IF_LONG = re.compile("phone|telephone|mobile|ticket|invoice")  # or else money spent on them
 _CODE = re.compile(
     r"(.* )?(zip|zipcode|postcode|postal|plz|fips|class|pclass|cluster|label|category|segment"
     r"|type|group|(?<!of )code)( \d+)?"
 )
 _AMOUNT = re.compile(r"(.* )?(per|of|in|by|since|to|n|num|count|total|avg|mean|days) .*")
 _YEAR = re.compile(r"(.* )?(year|yr|yob|yyyy|fy|vintage|jahr|año|année|anno)( .*)?")
-_DATE_NAME = re.compile(r"(.* )?(date|datetime|timestamp|dob|datum|fecha)( .*)?|.*ed (at|on)")
+_DATE_NAME = re.compile(
+    r"(?!.*(to date|since))(.* )?(date|datetime|timestamp|dob|datum|fecha)( .*)?|.*ed (at|on)"
+    r"|joined|created|updated|modified|hired|born|birthday|birthdate|signup|signed up|day"
+)
 _MONTH = _any_of("jan feb mar apr may jun jul aug sep oct nov dec") + r"[a-z]*\.?"
 _DATE = (
     r"(?i)^\s*(\d{4}[-/.]\d\d?([-/.]\d\d?)?|\d\d?[-/.]\d\d?[-/.]\d{2,4}|\d\d?:\d\d(:\d\d)?"
     rf"|(\d\d?[-. ]+)?{_MONTH}[- ]+(\d\d?,? )?\d{{2,4}})([ T,].*)?$"
 )
+_NEARLY_NUMBER = r"^[<>~≈]? ?[-+]?\p{Sc}?\d[\d.,]*( ?[\p{L}°/%²³*]{1,6})?$"
 
 
 def assign_roles(
@@ -169,6 +175,8 @@ def _kind_of_text(glance: pl.Series, words: str, rows: int) -> tuple[Kind, str]:
         return Kind.LABEL, _AN_ID
     if distinct == 1 and len(keys) == rows:
         return Kind.CONSTANT, "the same in every row"
+    if distinct >= 10 and keys.str.contains(_NEARLY_NUMBER).sum() >= 0.8 * len(keys):
+        return Kind.LABEL, NOT_PLAIN_NUMBERS
     if distinct >= 10 and distinct > 0.9 * len(keys):
         return Kind.LABEL, _A_NAME
     return Kind.TEXT, "text"
@@ -185,6 +193,8 @@ def _kind_of_numbers(
     if not numbers.whole:
         return Kind.NUMBER, "a number"
     if _ID.fullmatch(words) and not is_amount:
+        return Kind.LABEL, _AN_ID
+    if _ID_IF_LONG.fullmatch(words) and (facts.unreadable or numbers.low >= 1e6):
         return Kind.LABEL, _AN_ID
     if _CODE.fullmatch(words) and not is_amount:
         return Kind.CODE, "a code, by its name"

@@ -7,6 +7,7 @@ import numpy as np
 from kentroid.engine.errors import InputError
 from kentroid.tables.cells import quoted
 from kentroid.tables.survey import Numbers
+from kentroid.tables.table import Array
 
 SCALES = {
     "standard": "scaled to mean 0 and standard deviation 1",
@@ -21,6 +22,15 @@ def check_scale(scale: str) -> None:
         raise InputError(f"The scale must be one of {', '.join(SCALES)}, not {quoted(scale)}.")
 
 
+def _quartiles(numbers: Numbers) -> Array:
+    sample, weights = numbers.sample, numbers.sample_weights
+    if not len(sample):  # a column so sparse that the sample missed it
+        return np.full(3, numbers.mean)
+    if weights is None:
+        return np.percentile(sample, [25, 50, 75])
+    return np.percentile(sample, [25, 50, 75], weights=weights, method="inverted_cdf")
+
+
 def offset_and_spread(name: str, numbers: Numbers, scale: str) -> tuple[float, float]:
     """What to subtract from a column, and then divide it by."""
     offset, spread = 0.0, 1.0
@@ -29,8 +39,7 @@ def offset_and_spread(name: str, numbers: Numbers, scale: str) -> tuple[float, f
     elif scale == "range":
         offset, spread = numbers.low, numbers.high - numbers.low
     elif scale == "robust":
-        sample = numbers.sample if len(numbers.sample) else [numbers.mean]
-        lower, offset, upper = map(float, np.percentile(sample, [25, 50, 75]))
+        lower, offset, upper = map(float, _quartiles(numbers))
         # A column that is mostly one value has no interquartile range.
         spread = upper - lower or numbers.deviation
     if numbers.low == numbers.high:

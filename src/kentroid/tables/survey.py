@@ -25,6 +25,7 @@ class Numbers:
     deviation: float
     whole: bool
     sample: Array  # all of them, unless the table is large
+    sample_weights: Array | None
 
     @cached_property
     def distinct(self) -> int:
@@ -52,11 +53,11 @@ class _Moments:
 
     def __init__(self, width: int) -> None:
         self.count = np.zeros(width, np.int64)
-        self.mean, self.squares = np.zeros(width), np.zeros(width)
+        self.weight, self.mean, self.squares = np.zeros((3, width))
         self.low, self.high = np.full(width, np.inf), np.full(width, -np.inf)
         self.whole = np.ones(width, bool)
 
-    def add(self, values: Array) -> None:
+    def add(self, values: Array, weights: Array) -> None:
         low, high = np.fmin.reduce(values, axis=0), np.fmax.reduce(values, axis=0)
         self.low, self.high = np.fmin(self.low, low), np.fmax(self.high, high)
         for rows in (values[:16], values):  # a few rows rule most columns out
@@ -64,46 +65,62 @@ class _Moments:
             self.whole[self.whole] = ~(np.floor(undecided) < undecided).any(axis=0)
 
         gaps = np.isnan(values)
-        count = len(values) - (gaps.sum(axis=0) if gaps.any() else 0)
+        has_gaps = gaps.any()
+        weight = np.einsum("i,ij->j", weights, ~gaps) if has_gaps else weights.sum()
         origin = np.nan_to_num(low).astype(np.float64)  # so that a large offset costs no accuracy
         offsets = values - origin
-        offsets[gaps] = 0
-        mean = offsets.sum(axis=0) / np.maximum(count, 1)
+        if has_gaps:
+            offsets[gaps] = 0
+        mean = np.nan_to_num(np.einsum("i,ij->j", weights, offsets) / weight)
         offsets -= mean
-        offsets[gaps] = 0
-        shift, share = origin + mean - self.mean, count / np.maximum(self.count + count, 1)
-        self.squares += np.einsum("ij,ij->j", offsets, offsets)
-        self.squares += shift * (self.count * share) * shift
+        if has_gaps:
+            offsets[gaps] = 0
+        shift, share = origin + mean - self.mean, np.nan_to_num(weight / (self.weight + weight))
+        self.squares += np.einsum("i,ij,ij->j", weights, offsets, offsets)
+        self.squares += shift * (self.weight * share) * shift
         self.mean += shift * share
-        self.count += count
+        self.weight += weight
+        self.count += len(values) - (gaps.sum(axis=0) if has_gaps else 0)
 
 
-def scattered(start: int, count: int) -> Array:
+def lots(rows: Array) -> Array:
     """A fixed number in [0, 1) for each row, evenly spread and in step with no pattern of rows."""
-    golden = np.arange(start, start + count, dtype=np.uint64) * np.uint64(0x9E3779B97F4A7C15)
-    return golden / 2.0**64
+    return rows.astype(np.uint64) * np.uint64(0x9E3779B97F4A7C15) / 2.0**64  # the golden ratio
+
+
+def scattered_rows(height: int, count: int) -> Array:
+    """About `count` of so many rows, or all if there are no more."""
+    if height <= count:
+        return np.arange(height)
+    return np.unique((lots(np.arange(count)) * height).astype(np.intp))
 
 
 @np.errstate(over="ignore", invalid="ignore")  # scaling refuses a column that overflowed
-def survey(table: Table) -> Survey:
+def survey(table: Table, weights: Array | None = None) -> Survey:
+    """With `weights`, the statistics are those of that many copies of each row."""
     rows = 0
     for batch in table.batches():
         if not rows:
             columns, numeric = _glance(table, batch)
             moments = _Moments(len(numeric))
             room = max(min(SAMPLE_ROWS, SAMPLE_CELLS // max(len(numeric), 1)), 200)
-            sample, sample_lots = np.empty((0, len(numeric))), np.empty(0)
+            sample, sample_rows = np.empty((0, len(numeric))), np.empty(0, np.intp)
         values = _finite_numbers(table, batch, columns, numeric)
-        moments.add(values)
+        batch_rows = np.arange(rows, rows + len(batch))
+        if weights is None:
+            moments.add(values, np.ones(len(batch)))
+        else:
+            values = np.where(weights[batch_rows, None] > 0, values, np.nan)
+            moments.add(values, weights[batch_rows])
         # The sample is the rows with the lowest lots, so it does not depend on the batches.
-        lots = scattered(rows, len(batch))
         rows += len(batch)
-        stay, join = sample_lots <= room / rows, lots <= room / rows
+        stay, join = (lots(among) <= room / rows for among in (sample_rows, batch_rows))
         sample = np.concatenate([sample[stay], values[join]])
-        sample_lots = np.concatenate([sample_lots[stay], lots[join]])
+        sample_rows = np.concatenate([sample_rows[stay], batch_rows[join]])
 
-    deviations = np.sqrt(moments.squares / np.maximum(moments.count, 1))
+    deviations = np.sqrt(moments.squares / np.where(moments.count, moments.weight, 1))
     for place, (column, values) in enumerate(zip(numeric, sample.T, strict=True)):
+        present = ~np.isnan(values)
         columns[column].numbers = Numbers(
             count=int(moments.count[place]),
             low=float(moments.low[place]),
@@ -111,14 +128,15 @@ def survey(table: Table) -> Survey:
             mean=float(moments.mean[place]),
             deviation=float(deviations[place]),
             whole=bool(moments.whole[place]),
-            sample=values[~np.isnan(values)],
+            sample=values[present],
+            sample_weights=None if weights is None else weights[sample_rows[present]],
         )
     return Survey(rows, columns)
 
 
 def _glance(table: Table, batch: Batch) -> tuple[list[ColumnFacts], list[int]]:
     """The columns, and which of them may hold numbers, going by a few rows."""
-    few = batch.take(np.flatnonzero(scattered(0, len(batch)) <= _GLANCE_ROWS / len(batch)))
+    few = batch.take(scattered_rows(len(batch), _GLANCE_ROWS))
     dtypes = few.dtypes
     text = [place for place, dtype in enumerate(dtypes) if dtype in (pl.String, pl.Null)]
     counts = dict(zip(text, np.isfinite(few.numbers(text)).sum(axis=0), strict=True))

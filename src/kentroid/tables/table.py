@@ -154,10 +154,6 @@ class Table:
         self.has_names = any(self.columns)
         self.columns = _distinct_names(self.columns)
 
-    @property
-    def is_in_memory(self) -> bool:
-        return self._kept is not None
-
     def batches(self) -> Iterator[Batch]:
         """Every row in order, in at least one batch."""
         if self._kept is not None:
@@ -197,13 +193,18 @@ class Table:
             )
         return [places[0] for places in found]
 
+    def take(self, rows: Array) -> Iterator[tuple[Array, Batch]]:
+        """Those of `rows` that are in each batch, and their cells."""
+        start = 0
+        for batch in self.batches():
+            if len(within := rows[(rows >= start) & (rows < start + len(batch))]):
+                yield within, batch.take(within - start)
+            start += len(batch)
+
     def row_number(self, row: int) -> int:
         """The number by which the user knows a row: its place in the file, header included."""
-        for batch in self.batches():
-            if row < len(batch):
-                return int(batch.row_numbers[row])
-            row -= len(batch)
-        raise IndexError(row)
+        _, batch = next(self.take(np.array([row])))
+        return int(batch.row_numbers[0])
 
     def place(self, row_number: int, column: str | None = None) -> str:
         where = f"{self.name}, row {row_number}"
