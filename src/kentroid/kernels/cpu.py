@@ -13,6 +13,7 @@ REGISTER = 16 if "avx512bw" in FEATURES else 8 if "avx2" in FEATURES else 4
 LANES = 2 * REGISTER
 # Cells of one row handled at once. The same everywhere, so that sums round alike on every CPU.
 STRIP = 8
+CACHE_LINE = 64  # bytes
 
 FUSED_BYTE_DOT = ("avx512vnni" if REGISTER == 16 else "avxvnni") in FEATURES
 FAST_BYTE_DOT = REGISTER >= 8

@@ -42,6 +42,12 @@ def _permuted(builder: Any, strip: Any, chosen: Any, packing: bool) -> Any:
     )
     entry = builder.gep(table, [I64(0), builder.mul(chosen, I64(STRIP))])
     order = builder.zext(read(builder, entry, STRIP), ir.VectorType(I32, STRIP))
+    if REGISTER >= STRIP and strip.type.element.intrinsic_name in ("i32", "f32"):
+        words = builder.bitcast(strip, order.type)
+        return builder.bitcast(call(builder, "llvm.x86.avx2.permd", order.type, words, order), strip.type)
+    if REGISTER == 2 * STRIP:
+        wide_order = builder.zext(order, ir.VectorType(I64, STRIP))
+        return call(builder, "llvm.x86.avx512.permvar.df.512", strip.type, strip, wide_order)
     result = strip.type(ir.Undefined)
     for lane in map(I32, range(STRIP)):
         source = builder.extract_element(order, lane)

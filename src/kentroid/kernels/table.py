@@ -7,11 +7,12 @@ import numpy as np
 
 from kentroid.kernels.arrays import Array, Floats
 from kentroid.kernels.compiling import inline, step
-from kentroid.kernels.cpu import STRIP
+from kentroid.kernels.cpu import CACHE_LINE, STRIP
 from kentroid.kernels.norms import Norm, across_lanes, fold
 from kentroid.kernels.vectors import (
     Vector,
     at,
+    cells_a_line,
     convert,
     lane_numbers,
     load_part,
@@ -20,8 +21,6 @@ from kentroid.kernels.vectors import (
     strip_of,
     where,
 )
-
-CACHE_LINE = 64
 
 
 class Table(NamedTuple):
@@ -92,9 +91,11 @@ def strip_at(table: Table, row: int, column: int) -> Vector:
 @inline
 def fetch_early(cells: Array, row: int) -> None:
     """Start loading a row that is needed soon. The hardware follows on through a long one."""
-    last = min(cells.shape[1], 8 * CACHE_LINE // cells.itemsize) - 1
-    for column in range(0, last, CACHE_LINE // cells.itemsize):
+    line = cells_a_line(cells)
+    last, column = min(cells.shape[1], 8 * line) - 1, 0
+    while column < last:
         prefetch(cells, (row, column))
+        column += line
     prefetch(cells, (row, last))
 
 

@@ -16,7 +16,7 @@ from numba.core.typing.templates import AbstractTemplate, infer_global
 from numba.extending import lower_builtin, models, register_model
 
 from kentroid.kernels.compiling import Code, primitive
-from kentroid.kernels.cpu import LANES, STRIP
+from kentroid.kernels.cpu import CACHE_LINE, LANES, STRIP
 
 Vector: TypeAlias = Any
 I32 = ir.IntType(32)
@@ -138,6 +138,12 @@ def at(code: Code) -> Any:
 def prefetch(code: Code) -> None:
     pointer = code.builder.bitcast(address(code, 0, code.index(1), I64(1)), cgutils.voidptr_t)
     call(code.builder, "llvm.prefetch.p0", ir.VoidType(), pointer, I32(0), I32(3), I32(1))
+
+
+@primitive(lambda array: types.int64)
+def cells_a_line(code: Code) -> Any:
+    """(array): how many of its cells a cache line holds, as a constant."""
+    return I64(8 * CACHE_LINE // code.types[0].dtype.bitwidth)
 
 
 def _spreader(count: int) -> Any:
