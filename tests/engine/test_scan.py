@@ -10,7 +10,8 @@ from kentroid.engine import screening
 from kentroid.engine.lloyd import keep_empty, lloyd
 from kentroid.engine.metrics import metric_named
 from kentroid.engine.sources import rows_of
-from kentroid.engine.tuned import Marks, TunedScan
+from kentroid.engine.tuned import TunedScan
+from kentroid.kernels.marks import Marks
 
 
 def awkward(kind, rows, columns, rng):

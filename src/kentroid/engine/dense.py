@@ -12,7 +12,7 @@ from kentroid.engine.rows import Rows, Ties
 from kentroid.engine.scanner import Scanner
 from kentroid.engine.screening import reference_cycles
 from kentroid.engine.threads import Workers, ranges, task_count
-from kentroid.engine.totals import NO_LABELS, RunningTotals, Totals
+from kentroid.engine.totals import RunningTotals, Totals
 from kentroid.kernels.arrays import Array, Floats, Indices, Labels
 from kentroid.kernels.norms import Norm, Squares
 from kentroid.kernels.plain import score_all_pairs, score_own_centers
@@ -22,6 +22,7 @@ from kentroid.kernels.table import Table, table_of
 GLIMPSE_ROWS = 63
 FAR_FROM_ZERO = 64  # a column this many times its range from zero is summed about its middle
 COST_STRIPES = 16
+NO_LABELS = np.empty(0, np.int32)
 SMALLEST_SCORE = 1e-280  # squares below this are close to vanishing in float64
 
 
@@ -54,7 +55,7 @@ class DenseRows(Rows):
         # A move costs two updates, so past this many a fresh sum is quicker.
         if running is not None and running.k == self._k and moved < self.n_rows / 3:
             if moved:
-                running.add(self._scanner.marks.labels, self._scanner.marks.previous, moved)
+                running.add_moves(self._scanner.marks, moved)
             self._running = None if moved and running.worn() else running
         return moved
 
@@ -70,9 +71,9 @@ class DenseRows(Rows):
     def totals(self, fresh: bool = False) -> Totals:
         if self._running is None or (fresh and not self._running.fresh):
             self._running = None
-            labels = self._scanner.marks.labels
+            marks = self._scanner.marks
             self._running = RunningTotals(
-                self._averaged, self._origin, self._k, labels, self.workers
+                self._averaged, self._origin, self._k, marks, self.workers
             )
         return self._running.totals
 

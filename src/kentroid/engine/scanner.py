@@ -4,7 +4,8 @@ import numpy as np
 
 from kentroid.engine import screening
 from kentroid.engine.threads import Workers
-from kentroid.engine.tuned import Marks, TunedScan
+from kentroid.engine.tuned import TunedScan
+from kentroid.kernels.marks import Marks
 from kentroid.kernels.arrays import Array, Floats, Indices
 from kentroid.kernels.norms import Norm
 from kentroid.kernels.plain import assign_plainly
@@ -39,7 +40,7 @@ class Scanner:
             self._scan = None
         self._k = len(centers)
         if self.n_rows * self._k * screening.reference_cycles(self.n_columns) < PLAIN_CYCLES:
-            return assign_plainly(self.norm, self.table, centers, *self.marks)
+            return assign_plainly(self.norm, self.table, centers, self.marks)
         if self._scan is None:
             self._scan = self._plan(centers, once)
             self._planned_for_once = once

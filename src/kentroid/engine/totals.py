@@ -7,6 +7,7 @@ import numpy as np
 from kentroid.engine.threads import Workers, ranges, task_count
 from kentroid.kernels.arrays import Array, Floats, Indices, Labels
 from kentroid.kernels.cpu import LANES
+from kentroid.kernels.marks import Marks
 from kentroid.kernels.table import Table, aligned_zeros
 from kentroid.kernels.totals import BLOCK, COUNT, WEIGHT, Sums, add_moves, is_worn
 
@@ -14,7 +15,6 @@ MOST_STRIPES = 8
 STRIPE_BYTES = 16 * 2**20
 # A sum that falls this far below its peak has lost as much of its precision.
 WORN = 2.0**-16
-NO_LABELS = np.empty(0, np.int32)
 
 
 @dataclass(frozen=True)
@@ -45,26 +45,30 @@ class RunningTotals:
     number of threads gives the same bytes.
     """
 
-    def __init__(self, table: Table, origin: Floats, k: int, labels: Labels, workers: Workers):
+    def __init__(self, table: Table, origin: Floats, k: int, marks: Marks, workers: Workers):
         self.table, self.origin, self.k, self.workers = table, origin, k, workers
         self._sums = self._zeros()
         self._peaks = np.zeros((k, 2))
         self._scratch: dict[int, Labels] = {}
-        self.add(labels, NO_LABELS, len(table.cells))
+        self._add(marks, len(table.cells), every_row=True)
         self.worn()
         self.fresh = True
 
     @property
     def totals(self) -> Totals:
-        """A view that the next `add` changes."""
+        """A view that the next move changes."""
         columns, sums = self.table.cells.shape[1], self._sums
         present = sums.present[:, :columns] if self.table.gaps else None
         weights, counts = sums.tallies[:, WEIGHT], sums.tallies[:, COUNT]
         return Totals(self.origin[:columns], sums.cells[:, :columns], weights, counts, present)
 
-    def add(self, labels: Labels, previous: Labels, moved: int) -> None:
+    def add_moves(self, marks: Marks, moved: int) -> None:
+        self._add(marks, moved, every_row=False)
+        self.fresh = False
+
+    def _add(self, marks: Marks, moved: int, every_row: bool) -> None:
         n_rows, size = len(self.table.cells), self._sums.cells.nbytes
-        work = n_rows / 4 + moved * (len(self.origin) + 24)
+        work = n_rows / 8 + moved * (len(self.origin) + 24)
         most = min(MOST_STRIPES, STRIPE_BYTES // size, moved // (16 * self.k)) or 1
         stripes = ranges(n_rows, min(task_count(work, most), most), LANES)
         # Where there are too few stripes to go round, threads share one by cluster.
@@ -75,14 +79,13 @@ class RunningTotals:
             if worker not in self._scratch:
                 self._scratch[worker] = np.empty(BLOCK + LANES, np.int32)
             sums, rows, clusters = task
-            add_moves(self.table, labels, previous, rows, clusters, sums, self._scratch[worker])
+            add_moves(self.table, marks, every_row, rows, clusters, sums, self._scratch[worker])
 
         pairs = zip(parts, stripes, strict=True)
         self.workers.map(add_part, [(*pair, clusters) for pair in pairs for clusters in shares])
         for part in parts[1:]:
             for total, addition in zip(self._sums[1:], part[1:], strict=True):
                 total += addition
-        self.fresh = False
 
     def worn(self) -> bool:
         """Whether a huge value or weight has passed through a sum and taken its precision."""

@@ -1,7 +1,6 @@
 """The state of the tuned scan for one k: groups of centers, bounds and scratch space."""
 
 import math
-from typing import NamedTuple
 
 import numpy as np
 
@@ -10,6 +9,7 @@ from kentroid.engine.grouping import similar_order
 from kentroid.engine.threads import Workers
 from kentroid.kernels.arrays import Array, Floats, Indices, Labels
 from kentroid.kernels.cpu import LANES
+from kentroid.kernels.marks import Marks
 from kentroid.kernels.nearest import WORD, Bounds, Groups, Scratch, assign_rows, measure_drift
 from kentroid.kernels.norms import Norm
 from kentroid.kernels.screens import Batch, Frame, Screen
@@ -17,27 +17,6 @@ from kentroid.kernels.table import Table, aligned_zeros, padded, table_of
 
 BLOCK_BYTES = 400_000  # a block's rows stay in the second-level cache while each group is scanned
 FEWEST_BLOCK_ROWS, MOST_BLOCK_ROWS = 512, 4096
-
-
-class Marks(NamedTuple):
-    """What any scan leaves on the rows, padded to whole batches."""
-
-    labels: Labels
-    previous: Labels  # the labels before the last pass
-    tied: Array  # (batches,) int64: bits of the rows with two nearest centers
-
-    @classmethod
-    def blank(cls, n_rows: int) -> "Marks":
-        shape = (padded(n_rows, LANES),)
-        labels, previous = aligned_zeros(shape, np.int32), aligned_zeros(shape, np.int32)
-        labels.fill(-1)
-        return cls(labels, previous, np.zeros(len(labels) // LANES, np.int64))
-
-    def tied_rows(self) -> Indices:
-        """The rows that the last pass found equally near to two centers."""
-        batches = np.flatnonzero(self.tied)
-        batch, lane = np.nonzero(self.tied[batches, None] >> np.arange(LANES) & 1)
-        return batches[batch] * LANES + lane
 
 
 class TunedScan:
@@ -60,7 +39,7 @@ class TunedScan:
         batches, group_count = len(marks.tied), len(self._groups.radius)
         upper = aligned_zeros(marks.labels.shape, np.float32)
         lower = aligned_zeros((batches, group_count, LANES), np.float32)
-        self._bounds = Bounds(marks.labels, marks.previous, upper, lower, marks.tied)
+        self._bounds = Bounds(marks, upper, lower)
         self._bounds_are_for: Floats | None = None
         self._scratch: dict[int, Scratch] = {}
         n_rows, columns = table.cells.shape
@@ -147,10 +126,11 @@ def _groups_of(centers: Floats, frame: Frame, size: int) -> Groups:
         label_of_slot[1:] = similar_order(staged[:k], size)
     group_of_label = np.zeros(k + 1, np.int32)
     group_of_label[label_of_slot[1:] + 1] = np.arange(k) // size
-    group_count = -(-k // size)
+    group_count, tag = -(-k // size), (1 << (size - 1).bit_length()) - 1
     return Groups(
         centers=centers,
         size=size,
+        tag=tag,
         label_of_slot=label_of_slot,
         group_of_label=group_of_label,
         drift=np.full(k + 1, np.inf, np.float32),
@@ -158,5 +138,5 @@ def _groups_of(centers: Floats, frame: Frame, size: int) -> Groups:
         radius=np.zeros(group_count, np.float32),
         relative_radius=0.0,
         # Twice the float32 roundings in a sum over the columns and the arithmetic on its root.
-        rounding=math.expm1((columns + 16) * 2.0**-23),
+        rounding=math.expm1((columns + 16 + tag) * 2.0**-23),
     )

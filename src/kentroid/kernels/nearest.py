@@ -16,6 +16,7 @@ import numpy as np
 from kentroid.kernels.arrays import Array, Floats, Labels, Singles
 from kentroid.kernels.compiling import inline, kernel, step
 from kentroid.kernels.cpu import LANES
+from kentroid.kernels.marks import Marks
 from kentroid.kernels.norms import Norm, length_of, score_of
 from kentroid.kernels.screens import (
     CENTERS_AT_ONCE,
@@ -39,6 +40,7 @@ from kentroid.kernels.vectors import (
     load,
     lowest_bit,
     mask_of,
+    reinterpret,
     smaller,
     store,
     where,
@@ -59,23 +61,22 @@ class Groups(NamedTuple):
 
     centers: Floats  # (k, columns), by label
     size: int
+    tag: int  # a mask of enough low bits to number a group's slots
     label_of_slot: Labels  # (1 + k,), with -1 for no slot first
     group_of_label: Labels  # (1 + k,), with an entry for no label first
     drift: Singles  # (1 + k,): how far each center has moved since the bounds were set
     group_drift: Singles  # (groups,): the most of those
     radius: Singles  # (groups,): the most that the screen's rounding moved a center
     relative_radius: float  # the same over all centers, as a share of their length
-    rounding: float  # the share of an estimate that float32 sums can be off by
+    rounding: float  # the share of an estimate that float32 sums and the tag can be off by
 
 
 class Bounds(NamedTuple):
     """What is known about each row, padded to whole batches. Distances are in the frame."""
 
-    labels: Labels  # (rows,)
-    previous: Labels  # (rows,): the labels before the last pass
+    marks: Marks
     upper: Singles  # (rows,)
     lower: Singles  # (batches, groups, LANES)
-    tied: Array  # (batches,) int64: bits of the rows with two nearest centers
 
 
 class Scratch(NamedTuple):
@@ -152,8 +153,7 @@ def _queue_doubtful_rows(
         scratch.lengths[group] = 0
     for row in range(start, stop, LANES):
         batch, local = row // LANES, (row - start) // LANES
-        store(bounds.previous, row, load(bounds.labels, row))
-        upper = (load(bounds.upper, row) + look_up(groups.drift, bounds.labels, row)) * UP
+        upper = (load(bounds.upper, row) + look_up(groups.drift, bounds.marks.labels, row)) * UP
         store(bounds.upper, row, upper)
         rows = lane_numbers(upper) + row
         real = bits(rows < stop)
@@ -165,30 +165,19 @@ def _queue_doubtful_rows(
             scratch.queued[local, group] = failed
             doubtful |= failed
         scratch.queued[local, group_count] = doubtful
-        bounds.tied[batch] = 0
+        bounds.marks.tied[batch] = bounds.marks.moved[batch] = 0
         if not doubtful:
             continue
         # A doubtful row needs its own group too, for the distance to its own center.
         own_group = lanes_of(np.int32(0))
         if group_count > 1:
-            own_group = look_up(groups.group_of_label, bounds.labels, row)
+            own_group = look_up(groups.group_of_label, bounds.marks.labels, row)
         for group in range(group_count):
             chosen = at(scratch.queued, (local, group)) | (doubtful & bits(own_group == group))
             scratch.queued[local, group] = chosen
             end = _queue_start(scratch, group) + at(scratch.lengths, group)
             store_packed(scratch.queues, end, chosen, rows)
             scratch.lengths[group] += count_bits(chosen)
-
-
-@inline
-def _keep_best_two(
-    best: Vector, second: Vector, best_slot: Vector, score: Vector, slot: int
-) -> tuple[Vector, Vector, Vector]:
-    return (
-        smaller(score, best),
-        smaller(larger(score, best), second),
-        where(score < best, slot, best_slot),
-    )
 
 
 @inline
@@ -219,18 +208,9 @@ def _scan_group(
     columns = table.cells.shape[1]
     for position in range(start, end, LANES):
         length, radius = fill_tile(screen, norm, table, scratch.queues, position, scratch.batch)
-        best = second = lanes_of(np.float32(FARTHEST))
-        best_slot = lanes_of(np.int32(first_slot))
-        for offset in range(0, slots, CENTERS_AT_ONCE):
-            slot = first_slot + offset
-            scores = estimate(screen, norm, scratch.batch.tile, columns, slot)
-            for i in range(CENTERS_AT_ONCE):
-                store(scratch.estimates, (offset + i, 0), scores[i])
-                best, second, best_slot = _keep_best_two(
-                    best, second, best_slot, scores[i], slot + i
-                )
-
-        best, second = length_of(norm, larger(best, 0.0)), length_of(norm, larger(second, 0.0))
+        best, second = _best_two(norm, screen, scratch, columns, first_slot, slots, groups.tag)
+        best_slot = (best & groups.tag) + first_slot
+        best, second = _distance_in(norm, best, groups.tag), _distance_in(norm, second, groups.tag)
         error = _error(groups, group, length, radius, best)
         best_high = where(length + best < INSIDE, best + error, np.inf)
         second_low = second - _error(groups, group, length, radius, second)
@@ -241,6 +221,31 @@ def _scan_group(
         if bits(second_low <= best_high):
             reach = best_high + _error(groups, group, length, radius, best_high)
             _mark_close_slots(scratch, position, slots, score_of(norm, reach))
+
+
+@inline
+def _best_two(
+    norm: Norm, screen: Screen, scratch: Scratch, columns: int, first: int, slots: int, tag: int
+) -> tuple[Vector, Vector]:
+    """The tile's two lowest keys: estimates with their place in the group in the `tag` bits.
+
+    Keys are compared as integers, which sort as positive floats do, and take the place along.
+    """
+    best = second = reinterpret(lanes_of(np.float32(FARTHEST)), np.int32)
+    place = lanes_of(np.int32(0))
+    for offset in range(0, slots, CENTERS_AT_ONCE):
+        scores = estimate(screen, norm, scratch.batch.tile, columns, first + offset)
+        for i in range(CENTERS_AT_ONCE):
+            store(scratch.estimates, (offset + i, 0), scores[i])
+            key = reinterpret(scores[i], np.int32) & ~tag | place
+            best, second = smaller(key, best), smaller(larger(key, best), second)
+            place += 1
+    return best, second
+
+
+@inline
+def _distance_in(norm: Norm, key: Vector, tag: int) -> Vector:
+    return length_of(norm, reinterpret(larger(key, 0) & ~tag, np.float32))
 
 
 @inline
@@ -304,10 +309,13 @@ def _merge(
             lower = where(mask_of(chosen), where(holds_winner, second, low), kept)
             store(bounds.lower, (batch, group, 0), lower)
 
-    labels = load(bounds.labels, row)
+    labels = load(bounds.marks.labels, row)
     nearest = look_up(groups.label_of_slot, scratch.spread_slots, (group_count, 0))
-    store(bounds.labels, row, where(mask_of(doubtful), nearest, labels))
+    store(bounds.marks.labels, row, where(mask_of(doubtful), nearest, labels))
     moved, unlabeled = doubtful & ~bits(nearest == labels), doubtful & bits(nearest < 0)
+    if moved:
+        bounds.marks.moved[batch] = moved
+        store(bounds.marks.previous, row, labels)
     return count_bits(moved), count_bits(unlabeled), rechecked
 
 
@@ -359,5 +367,5 @@ def _decide_exactly(
                         tied |= 1 << lane
                         if label < at(groups.label_of_slot, winners[group_count, lane] + 1):
                             winners[group_count, lane] = slot
-    bounds.tied[row // LANES] = tied
+    bounds.marks.tied[row // LANES] = tied
     return rechecked

@@ -5,6 +5,7 @@ import numpy as np
 from kentroid.kernels.arrays import Array, Floats, Labels
 from kentroid.kernels.compiling import inline, kernel
 from kentroid.kernels.cpu import LANES, STRIP
+from kentroid.kernels.marks import Marks
 from kentroid.kernels.norms import Norm
 from kentroid.kernels.table import Table, reference_score, strip_at, weight_of
 from kentroid.kernels.vectors import (
@@ -22,9 +23,7 @@ from kentroid.kernels.vectors import (
 
 
 @kernel
-def assign_plainly(
-    norm: Norm, table: Table, centers: Floats, labels: Labels, previous: Labels, tied: Array
-) -> tuple[int, int]:
+def assign_plainly(norm: Norm, table: Table, centers: Floats, marks: Marks) -> tuple[int, int]:
     """What `nearest.assign_rows` does, with no bounds or screen: quicker on very few rows."""
     moved = unlabeled = 0
     for row in range(len(table.cells)):
@@ -34,12 +33,15 @@ def assign_plainly(
             nearest = center if score < best else nearest
             second = smaller(larger(best, score), second)
             best = smaller(score, best)
-        previous[row] = labels[row]
-        labels[row] = nearest
-        moved += nearest != previous[row]
+        batch, lane, changed = row // LANES, row % LANES, nearest != marks.labels[row]
+        if lane == 0:
+            marks.moved[batch] = marks.tied[batch] = 0
+        marks.moved[batch] |= changed << lane
+        marks.tied[batch] |= (best == second) << lane
+        marks.previous[row] = marks.labels[row]
+        marks.labels[row] = nearest
+        moved += changed
         unlabeled += nearest < 0
-        others = tied[row // LANES] if row % LANES else 0
-        tied[row // LANES] = others | (best == second) << row % LANES
     return moved, unlabeled
 
 

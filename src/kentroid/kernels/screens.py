@@ -30,6 +30,7 @@ from kentroid.kernels.vectors import (
     load_strip,
     multiply_add,
     nearest_whole,
+    prefetch,
     reinterpret,
     smaller,
     square_root,
@@ -79,11 +80,15 @@ def frame_around(sample: Floats) -> Frame:
 
 @inline
 def stage(table: Table, row: int, frame: Frame, staged: Singles, position: int) -> None:
-    """Put a row into the frame. A NaN lands on the edge, where no estimate is trusted."""
     for column in range(0, len(frame.origin), STRIP):
-        moved = (strip_at(table, row, column) - load_strip(frame.origin, column)) * frame.unit
-        clipped = larger(smaller(convert(moved, np.float32), EDGE), -EDGE)
-        store(staged, (position, column), clipped)
+        store(staged, (position, column), _framed(table, row, column, frame))
+
+
+@inline
+def _framed(table: Table, row: int, column: int, frame: Frame) -> Vector:
+    """A strip of a row in the frame. A NaN lands on the edge, where no estimate is trusted."""
+    moved = (strip_at(table, row, column) - load_strip(frame.origin, column)) * frame.unit
+    return larger(smaller(convert(moved, np.float32), EDGE), -EDGE)
 
 
 class FloatScreen(NamedTuple):
@@ -95,9 +100,14 @@ class FloatScreen(NamedTuple):
     def fill_tile(
         self, norm: Norm, table: Table, rows: Labels, start: int, batch: Batch
     ) -> tuple[Vector, Vector]:
-        for lane in range(LANES):
-            fetch_early(table.cells, at(rows, start + lane + LANES))
-            stage(table, at(rows, start + lane), self.frame, batch.staged, lane)
+        if len(self.frame.origin) == STRIP:  # a loop of its own, as there is so little in it
+            for lane in range(LANES):
+                prefetch(table.cells, (at(rows, start + lane + LANES), 0))
+                store(batch.staged, (lane, 0), _framed(table, at(rows, start + lane), 0, self.frame))
+        else:
+            for lane in range(LANES):
+                fetch_early(table.cells, at(rows, start + lane + LANES))
+                stage(table, at(rows, start + lane), self.frame, batch.staged, lane)
         for column in range(0, len(self.frame.origin), STRIP):
             transpose(batch.staged, batch.in_order, 0, column, batch.tile)
         score = lanes_of(np.float32(0))
@@ -116,7 +126,7 @@ def estimate_floats(
 ) -> tuple[Vector, ...]:
     """Scores of the tile at `tiles[start:]` against four centers."""
     first = second = third = fourth = lanes_of(np.float32(0))
-    for column in range(columns):
+    for column in range(larger(columns, 1)):  # saying that it runs spares the code for when not
         values = load(tiles, (start + column, 0))
         first = fold_quickly(norm, first, values - at(centers, (slot, column)))
         second = fold_quickly(norm, second, values - at(centers, (slot + 1, column)))
@@ -150,7 +160,7 @@ class ByteScreen(NamedTuple):
         second = lanes_of(at(self.center_sums, slot + 1))
         third = lanes_of(at(self.center_sums, slot + 2))
         fourth = lanes_of(at(self.center_sums, slot + 3))
-        for word in range((columns + 3) >> 2):
+        for word in range(larger((columns + 3) >> 2, 1)):
             values = reinterpret(load(tile, (word, 0)), np.int32)
             first = add_byte_dot(first, values, lanes_of(at(centers, (slot, word))))
             second = add_byte_dot(second, values, lanes_of(at(centers, (slot + 1, word))))

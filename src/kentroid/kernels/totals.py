@@ -2,12 +2,16 @@
 
 from typing import NamedTuple
 
+import numpy as np
+
 from kentroid.kernels.arrays import Floats, Labels
 from kentroid.kernels.compiling import inline, kernel
 from kentroid.kernels.cpu import LANES, STRIP
+from kentroid.kernels.marks import Marks
 from kentroid.kernels.shuffles import store_packed
 from kentroid.kernels.table import Table, fetch_early, strip_at, weight_of
 from kentroid.kernels.vectors import (
+    Vector,
     absolute,
     at,
     bits,
@@ -22,7 +26,7 @@ from kentroid.kernels.vectors import (
     where,
 )
 
-BLOCK = 2048
+BLOCK = 8192
 LOOK_AHEAD = 8
 WEIGHT, COUNT = 0, 1
 
@@ -37,42 +41,48 @@ class Sums(NamedTuple):
 @kernel
 def add_moves(
     table: Table,
-    labels: Labels,
-    previous: Labels,
+    marks: Marks,
+    every_row: bool,
     rows: tuple[int, int],
     clusters: tuple[int, int],
     sums: Sums,
-    moved: Labels,
+    listed: Labels,
 ) -> None:
     """For a range of rows and one of clusters, take moved rows from one sum and add to another.
 
-    With `previous` empty every row is new. Labels are padded to whole batches, and `moved` is
-    scratch for a block and a batch.
+    With `every_row`, all rows are new and come from nowhere. The rows start on a batch, and
+    `listed` is scratch for a block and a batch.
     """
     for start in range(rows[0], rows[1], BLOCK):
         stop = min(start + BLOCK, rows[1])
         count = 0
         for row in range(start, stop, LANES):
-            new = load(labels, row)
-            numbers = lane_numbers(new) + row
-            chosen = bits(clusters[0] <= new) & bits(new < clusters[1])
-            if len(previous):
-                old = load(previous, row)
-                chosen |= bits(clusters[0] <= old) & bits(old < clusters[1])
-                chosen &= ~bits(new == old)
-            chosen &= bits(numbers < stop)
+            chosen = -1 if every_row else at(marks.moved, row // LANES)
             if chosen:
-                store_packed(moved, count, chosen, numbers)
+                labels = load(marks.labels, row)
+                numbers = lane_numbers(labels) + row
+                involved = _within(labels, clusters)
+                if not every_row:
+                    involved |= _within(load(marks.previous, row), clusters)
+                chosen &= involved & bits(numbers < stop)
+                store_packed(listed, count, chosen, numbers)
                 count += count_bits(chosen)
+        scattered = count < stop - start
         for position in range(count):
-            fetch_early(table.cells, at(moved, min(position + LOOK_AHEAD, count - 1)))
-            row = at(moved, position)
+            if scattered:
+                fetch_early(table.cells, at(listed, min(position + LOOK_AHEAD, count - 1)))
+            row = at(listed, position)
             weight = weight_of(table, row)
             if weight > 0:
-                if clusters[0] <= at(labels, row) < clusters[1]:
-                    _add_row(table, row, weight, sums, at(labels, row))
-                if len(previous) and clusters[0] <= at(previous, row) < clusters[1]:
-                    _add_row(table, row, -weight, sums, at(previous, row))
+                if clusters[0] <= at(marks.labels, row) < clusters[1]:
+                    _add_row(table, row, weight, sums, at(marks.labels, row))
+                if not every_row and clusters[0] <= at(marks.previous, row) < clusters[1]:
+                    _add_row(table, row, -weight, sums, at(marks.previous, row))
+
+
+@inline
+def _within(labels: Vector, clusters: tuple[int, int]) -> int:
+    return bits(clusters[0] <= labels) & bits(labels < clusters[1])
 
 
 @kernel
@@ -91,8 +101,8 @@ def is_worn(sums: Sums, peaks: Floats, share: float) -> bool:
 
 @inline
 def _add_row(table: Table, row: int, weight: float, sums: Sums, cluster: int) -> None:
-    sums.tallies[cluster, WEIGHT] += weight
-    sums.tallies[cluster, COUNT] += 1.0 if weight > 0 else -1.0
+    sums.tallies[np.uint32(cluster), WEIGHT] += weight
+    sums.tallies[np.uint32(cluster), COUNT] += 1.0 if weight > 0 else -1.0
     for column in range(0, len(sums.origin), STRIP):
         index = (cluster, column)
         values = (strip_at(table, row, column) - load_strip(sums.origin, column)) * weight

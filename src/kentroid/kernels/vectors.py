@@ -1,6 +1,6 @@
 """An explicit vector type, so that kernels are plain Python that compiles to SIMD.
 
-Vectors take `+ - *`, comparisons and `|`, with a number on either side standing for all lanes.
+Vectors take `+ - *`, comparisons, `&` and `|`, with a number on either side standing for all lanes.
 LLVM splits them into the processor's registers. Array indices here never count from the end, and
 are checked only under NUMBA_BOUNDSCHECK.
 """
@@ -219,14 +219,19 @@ def lowest_bit(code: Code) -> Any:
     return code.builder.cttz(code.cast(0, types.int64), cgutils.true_bit)
 
 
+def _compare(code: Code, kind: Any, comparison: str, first: Any, second: Any) -> Any:
+    floats = isinstance(getattr(kind, "dtype", kind), types.Float)
+    compare = code.builder.fcmp_ordered if floats else code.builder.icmp_signed
+    return compare(comparison, first, second)
+
+
 def _chooser(comparison: str) -> Any:
     @primitive(lambda first, second: _widest(first, second))
     def choose(code: Code) -> Any:
-        """(first, second), vectors or floats: the second where either is NaN."""
+        """(first, second), vectors or numbers: the second where either is NaN."""
         kind = _widest(*code.types)
         first, second = _as(code, 0, kind), _as(code, 1, kind)
-        wins = code.builder.fcmp_ordered(comparison, first, second)
-        return code.builder.select(wins, first, second)
+        return code.builder.select(_compare(code, kind, comparison, first, second), first, second)
 
     return choose
 
@@ -282,9 +287,9 @@ def _define_operator(function: Any, on_floats: str, on_integers: str) -> None:
     def emit(code: Code) -> Any:
         kind, builder = _widest(*code.types), code.builder
         operands = _as(code, 0, kind), _as(code, 1, kind)
-        floats = isinstance(kind.dtype, types.Float)
         if compares:
-            return (builder.fcmp_ordered if floats else builder.icmp_signed)(on_floats, *operands)
+            return _compare(code, kind, on_floats, *operands)
+        floats = isinstance(kind.dtype, types.Float)
         return getattr(builder, on_floats if floats else on_integers)(*operands)
 
     infer_global(function)(Typing)
@@ -296,6 +301,7 @@ for _operator, _in_place, _on_floats, _on_integers in [
     (operator.add, operator.iadd, "fadd", "add"),
     (operator.sub, operator.isub, "fsub", "sub"),
     (operator.mul, operator.imul, "fmul", "mul"),
+    (operator.and_, operator.iand, "and", "and_"),
     (operator.or_, operator.ior, "or", "or_"),
 ]:
     _define_operator(_operator, _on_floats, _on_integers)

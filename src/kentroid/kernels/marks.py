@@ -1,0 +1,30 @@
+"""What a scan leaves on the rows."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from kentroid.kernels.arrays import Array, Indices, Labels
+from kentroid.kernels.cpu import LANES
+from kentroid.kernels.table import aligned_zeros, padded
+
+
+class Marks(NamedTuple):
+    """Rows are padded to whole batches of LANES."""
+
+    labels: Labels  # (rows,)
+    previous: Labels  # (rows,): where the rows that moved came from
+    moved: Array  # (batches,) int64: bits of the rows that the last pass moved
+    tied: Array  # (batches,) int64: bits of the rows it found equally near to two centers
+
+    @classmethod
+    def blank(cls, n_rows: int) -> "Marks":
+        size = padded(n_rows, LANES)
+        labels, previous = aligned_zeros((2, size), np.int32)
+        labels.fill(-1)
+        return cls(labels, previous, *np.zeros((2, size // LANES), np.int64))
+
+    def tied_rows(self) -> Indices:
+        batches = np.flatnonzero(self.tied)
+        batch, lane = np.nonzero(self.tied[batches, None] >> np.arange(LANES) & 1)
+        return batches[batch] * LANES + lane
