@@ -53,6 +53,7 @@ KINDS = [
         ("euclidean", "floats", np.float32),
         ("euclidean", "bytes", np.float64),
         ("euclidean", "bytes", np.float32),
+        ("euclidean", "shorts", np.float64),
         ("manhattan", "floats", np.float64),
         ("chebyshev", "floats", np.float64),
     ],
@@ -74,10 +75,11 @@ def test_tuned_scan_as_centers_drift_and_jump(
     centers = X[rng.integers(n_rows, size=k)].astype(float)
     marks, table, frame, workers = Marks.blank(n_rows), rows.table, rows.frame, rows.workers
     scan = TunedScan(rows.metric.norm, table, frame, workers, marks, centers, group_size, None)
-    byte_rows = screening.rows_as_bytes(table, frame, workers) if screen == "bytes" else None
+    width = {"bytes": screening.BYTES, "shorts": screening.SHORTS}.get(screen)
+    rounded = width and screening.rounded_rows(table, frame, width, workers)
     before = np.full(n_rows, -1)
     for pull in (0.5, 0.01, 0.0, 0.001, "jump", 0.0):
-        scan.byte_rows = byte_rows  # whether or not they pay
+        scan.rounded = rounded  # whether or not they pay
         moved, unlabeled = scan.assign(centers)
         costs = naive.costs(X, centers, metric)
         labels = costs.argmin(axis=1)

@@ -69,6 +69,8 @@ class DenseRows(Rows):
         self._k, self._running = k, None
 
     def totals(self, fresh: bool = False) -> Totals:
+        # A running sum that is not worn has far more good digits than a float32 center keeps.
+        fresh = fresh and self.dtype != np.float32
         if self._running is None or (fresh and not self._running.fresh):
             self._running = None
             marks = self._scanner.marks
@@ -198,8 +200,11 @@ class DenseRows(Rows):
             return sum(self.workers.map(score, stripes), np.zeros(len(centers)))
 
     def _measure_squares(self) -> float:
-        origin = self._origin[None, : self.n_columns].copy()
-        squares = float(self._score(Squares(), self._averaged, origin, NO_LABELS, np.empty(0))[0])
+        if self._running is not None:
+            squares = self._running.squares
+        else:
+            origin = self._origin[None, : self.n_columns].copy()
+            squares = self._score(Squares(), self._averaged, origin, NO_LABELS, np.empty(0))[0]
         if not squares < np.finfo(np.float64).max / 16:
             self._refuse_values()
         if squares < SMALLEST_SCORE:

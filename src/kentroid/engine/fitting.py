@@ -73,7 +73,6 @@ def fit(
     warning: type[Warning] = ClusteringWarning,
 ) -> Solution:
     require_k(k, rows.n_rows)
-    rows.check()
     limits, own_start = Limits(settings.max_iter, settings.tol), isinstance(settings.init, str)
     training = _training_rows(rows, k, settings, rng)
     optimum = one_column_optimum(training, k) if own_start and settings.effort != 0 else None
@@ -100,6 +99,7 @@ def _training_rows(rows: Rows, k: int, settings: Settings, rng: np.random.Genera
     limit = settings.max_samples
     if limit is None:
         return rows
+    rows.check()  # while a bad row still has its own number
     count = round(limit * rows.n_rows) if isinstance(limit, float) else limit
     if count < k:
         raise InputError(f"max_samples leaves {count} rows, too few for {k} clusters")

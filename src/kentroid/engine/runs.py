@@ -81,6 +81,7 @@ def run_lloyd(
     history: list[Record] = []
     cycles, cheapest, least_cost, threshold = Cycles(), start, np.inf, 0.0
     for step in lloyd(rows, start):
+        rows.check()  # free by now: the first step has summed the rows
         cost = rows.cost(step.centers)
         history.append(Record(step.iteration, step.moved, cost))
         if on_step is not None:

@@ -3,18 +3,22 @@
 import numpy as np
 
 from kentroid.engine import screening
+from kentroid.engine.screening import BYTES, FLOATS, SHORTS
 from kentroid.engine.threads import Workers
 from kentroid.engine.tuned import TunedScan
-from kentroid.kernels.marks import Marks
 from kentroid.kernels.arrays import Array, Floats, Indices
-from kentroid.kernels.norms import Norm
+from kentroid.kernels.marks import Marks
+from kentroid.kernels.norms import Norm, Squares
 from kentroid.kernels.plain import assign_plainly
-from kentroid.kernels.screens import CENTERS_AT_ONCE, Frame, words_for
+from kentroid.kernels.rounded import MOST_COLUMNS, Rounded, words_for
+from kentroid.kernels.screens import CENTERS_AT_ONCE, Frame
 from kentroid.kernels.table import Table, padded, table_of
 
 PLAIN_CYCLES = 100_000  # below this, setting up the tuned scan costs more than it saves
 USUAL_PASSES = 10
-PROBE_ROWS = 256
+TRIAL_ROWS = 256
+WORTH_A_TRIAL = 2_000_000  # cycles
+FEWEST_BYTE_COLUMNS = 40
 MOST_GROUPS = 128
 BYTES_A_ROW = 12  # two labels and an upper bound
 
@@ -28,7 +32,7 @@ class Scanner:
         self.marks = Marks.blank(self.n_rows)
         self._spare_bytes_a_row = memory / self.n_rows - BYTES_A_ROW
         self._k = 0
-        self._byte_rows: Array | None = None
+        self._rounded: Rounded | None = None
         self._scan: TunedScan | None = None
         self._planned_for_once = False
 
@@ -59,37 +63,56 @@ class Scanner:
             self._scan.renumber(order, new_label)
 
     def _plan(self, centers: Floats, once: bool) -> TunedScan:
-        k, byte_row = len(centers), 4 * words_for(self.n_columns)
-        passes = 1 if once and self._byte_rows is None else USUAL_PASSES
-        use_bytes = (
-            self.n_rows >= 8 * PROBE_ROWS
-            and byte_row + 4 <= self._spare_bytes_a_row
-            and screening.bytes_can_pay(self.norm, self.n_columns, k, passes)
-            and self._bytes_pay_on_a_sample(centers)
-        )
-        if use_bytes and self._byte_rows is None:
-            self._byte_rows = screening.rows_as_bytes(self.table, self.frame, self.workers)
-        room = self._spare_bytes_a_row - (0 if self._byte_rows is None else byte_row)
-        groups = 1 if once else min(round(k / self._best_group_size(use_bytes)), MOST_GROUPS)
+        k, width = len(centers), self._best_screen(centers, 1 if once else USUAL_PASSES)
+        if width != FLOATS and width != self._rounded_width:
+            self._rounded = None  # frees the other width first
+            self._rounded = screening.rounded_rows(self.table, self.frame, width, self.workers)
+        room = self._spare_bytes_a_row - (self._rounded.words[0].nbytes if self._rounded else 0)
+        groups = 1 if once else min(round(k / self._best_group_size(width, k)), MOST_GROUPS)
         size = padded(-(-k // max(min(groups, int(room // 4)), 1)), CENTERS_AT_ONCE)
-        byte_rows = self._byte_rows if use_bytes else None
+        rounded = None if width == FLOATS else self._rounded
         return TunedScan(
-            self.norm, self.table, self.frame, self.workers, self.marks, centers, size, byte_rows
+            self.norm, self.table, self.frame, self.workers, self.marks, centers, size, rounded
         )
 
-    def _best_group_size(self, use_bytes: bool) -> float:
-        """Smaller groups prune more, but each one that a row needs has a cost of its own."""
-        if use_bytes:
-            return 32
-        return 24 + 8 / screening.float_cycles(self.n_columns)
+    @property
+    def _rounded_width(self) -> int | None:
+        return self._rounded.cells.itemsize if self._rounded else None
 
-    def _bytes_pay_on_a_sample(self, centers: Floats) -> bool:
-        """Bytes blur tight clusters, and one wide column blurs the rest. Only a trial can tell."""
-        rows = slice(None, None, self.n_rows // PROBE_ROWS)
+    def _best_group_size(self, width: int, k: int) -> float:
+        """Smaller groups prune more, but each one that a row needs has a cost of its own."""
+        return 28 + 10 / screening.estimate_cycles(width, self.n_columns)
+
+    def _best_screen(self, centers: Floats, passes: float) -> int:
+        """The bytes a cell of the screen that is quickest over this many whole passes."""
+        columns, k = self.n_columns, len(centers)
+        if not isinstance(self.norm, Squares) or columns > MOST_COLUMNS:
+            return FLOATS
+
+        def total(width: int, cycles_a_pass: float) -> float:
+            ready = width in (FLOATS, self._rounded_width)
+            return passes * cycles_a_pass + (0 if ready else screening.rounding_cycles(columns))
+
+        best, least = FLOATS, total(FLOATS, screening.pass_cycles(FLOATS, columns, 1, k, 0))
+        for width in (BYTES, SHORTS) if columns >= FEWEST_BYTE_COLUMNS else (SHORTS,):
+            fits = 4 * words_for(columns, width) + 4 <= self._spare_bytes_a_row
+            at_best = total(width, screening.pass_cycles(width, columns, 1, k, 0))
+            if (
+                fits
+                and (least - at_best) * self.n_rows > WORTH_A_TRIAL
+                and self.n_rows > 4 * TRIAL_ROWS
+            ):
+                tried = total(width, self._trial(width, centers))
+                best, least = (width, tried) if tried < least else (best, least)
+        return best
+
+    def _trial(self, width: int, centers: Floats) -> float:
+        """Cycles a row on a sample. Rounding blurs tight clusters, and only a trial can tell."""
+        rows = slice(None, None, self.n_rows // TRIAL_ROWS)
         cells, _, preparation, gaps = self.table
         sample, alone = table_of(cells[rows], None, preparation[rows], gaps), Workers(1)
-        byte_rows = screening.rows_as_bytes(sample, self.frame, alone)
-        marks, size = Marks.blank(len(byte_rows)), padded(len(centers), CENTERS_AT_ONCE)
-        trial = TunedScan(self.norm, sample, self.frame, alone, marks, centers, size, byte_rows)
+        rounded = screening.rounded_rows(sample, self.frame, width, alone)
+        marks, size = Marks.blank(len(sample.cells)), padded(len(centers), CENTERS_AT_ONCE)
+        trial = TunedScan(self.norm, sample, self.frame, alone, marks, centers, size, rounded)
         trial.assign(centers)
-        return trial.byte_rows is not None
+        return trial.cycles / len(sample.cells)

@@ -1,93 +1,111 @@
-"""Putting rows and centers into the form a screen reads, and choosing which screen pays."""
+"""Putting rows and centers into the form a screen reads, and what each screen costs."""
 
 import numpy as np
 
 from kentroid.engine.threads import Workers
-from kentroid.kernels import cpu
-from kentroid.kernels.arrays import Array, Labels, Singles
-from kentroid.kernels.norms import Norm, Squares
-from kentroid.kernels.screens import (
-    BYTE_ZERO,
-    CENTERS_AT_ONCE,
-    MOST_BYTE_COLUMNS,
+from kentroid.kernels.arrays import Labels
+from kentroid.kernels.cpu import FUSED_DOT, REGISTER
+from kentroid.kernels.dots import SIGNED_BYTE_LIMIT
+from kentroid.kernels.rounded import (
+    LONGEST,
     RADIUS,
     SQUARE,
-    ByteScreen,
-    FloatScreen,
-    Frame,
-    round_to_bytes,
-    stage_rows,
+    Rounded,
+    RoundedScreen,
+    round_points,
     words_for,
 )
-from kentroid.kernels.shuffles import SIGNED_LIMIT
+from kentroid.kernels.screens import CENTERS_AT_ONCE, FloatScreen, Frame, stage_rows
 from kentroid.kernels.table import Table, aligned_zeros, padded
 
-FEWEST_BYTE_COLUMNS = 24
+# A screen goes by the bytes it spends on a cell.
+BYTES, SHORTS, FLOATS = 1, 2, 4
+BYTE_OFFSET = 128
+NOTHING = np.empty(0, np.int32)
 
 
 def float_cycles(columns: int) -> float:
+    return estimate_cycles(FLOATS, columns)
+
+
+def estimate_cycles(width: int, columns: int) -> float:
     """Rough cycles to estimate one row against one center."""
-    return (columns + 3) / (2 * cpu.REGISTER)
+    if width == FLOATS:
+        return (columns + 2.5) / (2 * REGISTER)
+    instructions = 1 if FUSED_DOT else 2 if width == BYTES else 1.3
+    return (columns * width / 4 * instructions + 5) / (2 * REGISTER)
 
 
-def byte_cycles(columns: int) -> float:
-    return (columns / (4 if cpu.FUSED_BYTE_DOT else 2) + 7) / (2 * cpu.REGISTER)
+def load_cycles(width: int, columns: int) -> float:
+    """To bring one row from memory into its lane."""
+    return 4 + columns * 0.7 if width == FLOATS else 3 + words_for(columns, width) * 0.6
+
+
+def rounding_cycles(columns: int) -> float:
+    return 40 + 1.5 * columns
 
 
 def reference_cycles(columns: int) -> float:
     return 8 + columns / 2
 
 
-def bytes_can_pay(norm: Norm, columns: int, k: int, passes: int) -> bool:
-    """Whether the passes would save more than rounding the rows costs, were no row rechecked."""
-    if not (cpu.FAST_BYTE_DOT and isinstance(norm, Squares)):
-        return False
-    saved = k * (float_cycles(columns) - byte_cycles(columns)) + columns / 4
-    return FEWEST_BYTE_COLUMNS <= columns <= MOST_BYTE_COLUMNS and passes * saved > columns + 60
+def pass_cycles(
+    width: int, columns: int, loaded: float, estimated: float, rechecked: float
+) -> float:
+    scanning = loaded * load_cycles(width, columns) + estimated * estimate_cycles(width, columns)
+    return scanning + rechecked * (40 + reference_cycles(columns))
 
 
-def bytes_paid(columns: int, estimated: int, rechecked: int, group_size: int) -> bool:
-    """Whether a pass saved more on its estimates than it spent on rechecks."""
-    saved = float_cycles(columns) - byte_cycles(columns) + columns / 4 / group_size
-    return estimated * saved > rechecked * (reference_cycles(columns) + 30)
-
-
-def rows_as_bytes(table: Table, frame: Frame, workers: Workers) -> Array:
-    words = aligned_zeros((len(table.cells), words_for(table.cells.shape[1])), np.int32)
-    _round(table, frame, words, 127, BYTE_ZERO, workers)
-    return words
+def rounded_rows(table: Table, frame: Frame, width: int, workers: Workers) -> Rounded:
+    rows = _blank(len(table.cells), table, width)
+    limit, offset = (127, BYTE_OFFSET) if width == BYTES else (LONGEST, 0)
+    _round(table, NOTHING, frame, limit, offset, rows, NOTHING, workers)
+    return rows
 
 
 def float_screen(frame: Frame, centers: Table, label_of_slot: Labels) -> FloatScreen:
     staged = np.empty((padded(len(label_of_slot), CENTERS_AT_ONCE), len(frame.origin)), np.float32)
     stage_rows(centers, label_of_slot, frame, staged)
     staged[len(label_of_slot) :] = np.inf
-    return FloatScreen(frame, staged)
+    return FloatScreen(frame, staged, centers.cells.shape[1])
 
 
-def byte_screen(
-    frame: Frame, rows: Array, centers: Table, label_of_slot: Labels, workers: Workers
-) -> tuple[ByteScreen, Singles, float]:
-    """The screen, each slot's radius, and the largest radius as a share of its center's length."""
-    k = len(label_of_slot)
-    by_label = np.zeros((k, rows.shape[1]), np.int32)
-    _round(centers, frame, by_label, SIGNED_LIMIT, 0, workers)
-    words = np.zeros((padded(k, CENTERS_AT_ONCE), rows.shape[1]), np.int32)
-    words[:k] = by_label[label_of_slot]
-    facts = words.view(np.float32)
-    facts[k:, SQUARE] = np.inf
-    sums = words.view(np.int8)[:, : len(frame.origin)].sum(axis=1, dtype=np.int32)
-    radius = facts[:k, RADIUS]
-    least_length = np.maximum(np.sqrt(facts[:k, SQUARE]) - radius, radius / 2**20)
-    return ByteScreen(rows, words, facts, -BYTE_ZERO * sums), radius, (radius / least_length).max()
+def rounded_screen(
+    frame: Frame, rows: Rounded, centers: Table, label_of_slot: Labels, size: int, workers: Workers
+) -> RoundedScreen:
+    """The screen for centers in groups of `size` slots."""
+    (k, columns), width = centers.cells.shape, rows.cells.itemsize
+    slots = _blank(padded(k, CENTERS_AT_ONCE), centers, width)
+    sums = np.zeros(len(slots.words), np.int32)
+    limit, offset = (SIGNED_BYTE_LIMIT, BYTE_OFFSET) if width == BYTES else (LONGEST, 0)
+    _round(centers, label_of_slot, frame, limit, 0, slots, sums, workers)
+    slots.facts[k:, SQUARE] = np.inf
+    facts = slots.facts[:k].take((SQUARE, RADIUS), axis=1)
+    length, radius = np.sqrt(facts[:, 0], out=facts[:, 0]), facts[:, 1]
+    relative_radius = float((radius / np.maximum(length - radius, radius / 2**20)).max())
+    groups = np.maximum.reduceat(facts, np.arange(0, k, size))
+    cell_words = -(-columns * width // 4)
+    return RoundedScreen(rows.words, slots, cell_words, -offset * sums, groups, relative_radius)
+
+
+def _blank(count: int, table: Table, width: int) -> Rounded:
+    words = aligned_zeros((count, words_for(table.cells.shape[1], width)), np.int32)
+    return Rounded(words, words.view(f"i{width}"), words.view(np.float32))
 
 
 def _round(
-    table: Table, frame: Frame, words: Array, limit: int, zero: int, workers: Workers
+    table: Table,
+    order: Labels,
+    frame: Frame,
+    limit: int,
+    offset: int,
+    points: Rounded,
+    sums: Labels,
+    workers: Workers,
 ) -> None:
-    def round_rows(_: int, span: tuple[int, int]) -> None:
-        staged = aligned_zeros((1, len(frame.origin)), np.float32)
-        cells, facts = words.view(np.int8), words.view(np.float32)
-        round_to_bytes(table, frame, *span, limit, zero, staged, cells, facts)
+    def round_span(_: int, span: tuple[int, int]) -> None:
+        staged = np.empty((1, len(frame.origin)), np.float32)
+        round_points(table, order, frame, span, limit, offset, staged, points, sums)
 
-    workers.map(round_rows, workers.split(len(words), table.cells.size + 60 * len(words)))
+    count, columns = table.cells.shape
+    workers.map(round_span, workers.split(count, count * rounding_cycles(columns)))

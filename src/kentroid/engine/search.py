@@ -19,6 +19,7 @@ def one_column_optimum(rows: Rows, k: int) -> Floats | None:
         isinstance(rows, DenseRows) and rows.n_columns == 1 and rows.metric.name == "euclidean"
     ):
         return None
+    rows.check()
     centers = optimal_centers(rows.table.cells[:, 0], rows.weights, k)
     return None if centers is None else centers[:, None]
 

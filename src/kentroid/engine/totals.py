@@ -6,7 +6,7 @@ import numpy as np
 
 from kentroid.engine.threads import Workers, ranges, task_count
 from kentroid.kernels.arrays import Array, Floats, Indices, Labels
-from kentroid.kernels.cpu import LANES
+from kentroid.kernels.cpu import LANES, STRIP
 from kentroid.kernels.marks import Marks
 from kentroid.kernels.table import Table, aligned_zeros
 from kentroid.kernels.totals import BLOCK, COUNT, WEIGHT, Sums, add_moves, is_worn
@@ -52,6 +52,7 @@ class RunningTotals:
         self._scratch: dict[int, Labels] = {}
         self._add(marks, len(table.cells), every_row=True)
         self.worn()
+        self.squares = float(self._sums.squares.sum())  # of all rows, about the origin
         self.fresh = True
 
     @property
@@ -83,9 +84,10 @@ class RunningTotals:
 
         pairs = zip(parts, stripes, strict=True)
         self.workers.map(add_part, [(*pair, clusters) for pair in pairs for clusters in shares])
-        for part in parts[1:]:
-            for total, addition in zip(self._sums[1:], part[1:], strict=True):
-                total += addition
+        with np.errstate(over="ignore"):  # refused with a clearer message by the caller
+            for part in parts[1:]:
+                for total, addition in zip(self._sums[1:], part[1:], strict=True):
+                    total += addition
 
     def worn(self) -> bool:
         """Whether a huge value or weight has passed through a sum and taken its precision."""
@@ -99,4 +101,5 @@ class RunningTotals:
     def _zeros(self) -> Sums:
         shape = (self.k, len(self.origin))
         present: Array = np.zeros(shape if self.table.gaps else (0, 0))
-        return Sums(self.origin, aligned_zeros(shape, np.float64), present, np.zeros((self.k, 2)))
+        cells, squares = aligned_zeros(shape, np.float64), np.zeros((self.k, STRIP))
+        return Sums(self.origin, cells, present, squares, np.zeros((self.k, 2)))

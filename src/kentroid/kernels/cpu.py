@@ -15,5 +15,4 @@ LANES = 2 * REGISTER
 STRIP = 8
 CACHE_LINE = 64  # bytes
 
-FUSED_BYTE_DOT = ("avx512vnni" if REGISTER == 16 else "avxvnni") in FEATURES
-FAST_BYTE_DOT = REGISTER >= 8
+FUSED_DOT = ("avx512vnni" if REGISTER == 16 else "avxvnni") in FEATURES

@@ -9,7 +9,7 @@ through three stages, each on whole vectors of rows:
 3. Merge the groups' findings. Where intervals overlap, the reference distance decides.
 """
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -23,12 +23,12 @@ from kentroid.kernels.screens import (
     INSIDE,
     UNDERFLOW,
     Batch,
-    Screen,
     estimate,
     fill_tile,
+    interval,
 )
 from kentroid.kernels.shuffles import load_spread, look_up, store_packed
-from kentroid.kernels.table import Table, reference_score
+from kentroid.kernels.table import Table, fetch_early, reference_score
 from kentroid.kernels.vectors import (
     Vector,
     at,
@@ -57,18 +57,20 @@ BEST_LOW, BEST_HIGH, SECOND_LOW = 0, 1, 2
 
 
 class Groups(NamedTuple):
-    """The centers, and their layout in slots. Group g holds the `size` slots from g * size."""
+    """The centers, and their layout in slots. Group g holds the `size` slots from g * size.
+
+    With one group, a center's slot is its label.
+    """
 
     centers: Floats  # (k, columns), by label
     size: int
     tag: int  # a mask of enough low bits to number a group's slots
-    label_of_slot: Labels  # (1 + k,), with -1 for no slot first
-    group_of_label: Labels  # (1 + k,), with an entry for no label first
-    drift: Singles  # (1 + k,): how far each center has moved since the bounds were set
-    group_drift: Singles  # (groups,): the most of those
-    radius: Singles  # (groups,): the most that the screen's rounding moved a center
-    relative_radius: float  # the same over all centers, as a share of their length
-    rounding: float  # the share of an estimate that float32 sums and the tag can be off by
+    # These three are padded to whole batches.
+    label_of_slot: Labels
+    group_of_label: Labels
+    drift: Singles  # by label: how far each center has moved since the bounds were set
+    group_drift: Singles  # (groups, 2): the most in each group, and the next most
+    fastest: Labels  # (groups,): the label with that most
 
 
 class Bounds(NamedTuple):
@@ -99,7 +101,7 @@ class Scratch(NamedTuple):
 def assign_rows(
     norm: Norm,
     table: Table,
-    screen: Screen,
+    screen: Any,
     groups: Groups,
     bounds: Bounds,
     scratch: Scratch,
@@ -131,12 +133,16 @@ def assign_rows(
 def measure_drift(norm: Norm, new: Table, old: Floats, unit: float, groups: Groups) -> None:
     """Record how far each center has moved in the frame, rounded up."""
     for group in range(len(groups.group_drift)):
-        groups.group_drift[group] = 0
+        groups.group_drift[group, 0] = groups.group_drift[group, 1] = 0
     for label in range(len(old)):
         length = length_of(norm, reference_score(norm, new, label, old, label))
-        drift = groups.drift[label + 1] = np.float32(length * unit * UP + UNDERFLOW)
-        group = groups.group_of_label[label + 1]
-        groups.group_drift[group] = larger(drift, groups.group_drift[group])
+        drift = groups.drift[label] = np.float32(length * unit * UP + UNDERFLOW)
+        group = groups.group_of_label[label]
+        most, next_most = groups.group_drift[group, 0], groups.group_drift[group, 1]
+        groups.group_drift[group, 0] = larger(drift, most)
+        groups.group_drift[group, 1] = larger(smaller(drift, most), next_most)
+        if drift > most:
+            groups.fastest[group] = label
 
 
 @inline
@@ -153,13 +159,16 @@ def _queue_doubtful_rows(
         scratch.lengths[group] = 0
     for row in range(start, stop, LANES):
         batch, local = row // LANES, (row - start) // LANES
-        upper = (load(bounds.upper, row) + look_up(groups.drift, bounds.marks.labels, row)) * UP
+        labels = load(bounds.marks.labels, row)
+        upper = (load(bounds.upper, row) + look_up(groups.drift, labels)) * UP
         store(bounds.upper, row, upper)
         rows = lane_numbers(upper) + row
         real = bits(rows < stop)
         doubtful = 0
         for group in range(group_count):
-            lower = (load(bounds.lower, (batch, group, 0)) - at(groups.group_drift, group)) * DOWN
+            most, next_most = at(groups.group_drift, (group, 0)), at(groups.group_drift, (group, 1))
+            drift = where(labels == at(groups.fastest, group), lanes_of(next_most), most)
+            lower = (load(bounds.lower, (batch, group, 0)) - drift) * DOWN
             store(bounds.lower, (batch, group, 0), lower)
             failed = real & ~bits(upper < lower)
             scratch.queued[local, group] = failed
@@ -171,7 +180,7 @@ def _queue_doubtful_rows(
         # A doubtful row needs its own group too, for the distance to its own center.
         own_group = lanes_of(np.int32(0))
         if group_count > 1:
-            own_group = look_up(groups.group_of_label, bounds.marks.labels, row)
+            own_group = look_up(groups.group_of_label, labels)
         for group in range(group_count):
             chosen = at(scratch.queued, (local, group)) | (doubtful & bits(own_group == group))
             scratch.queued[local, group] = chosen
@@ -180,20 +189,9 @@ def _queue_doubtful_rows(
             scratch.lengths[group] += count_bits(chosen)
 
 
-@inline
-def _error(groups: Groups, group: int, length: Vector, radius: Vector, distance: Vector) -> Vector:
-    """The most that an estimate can be off for a center at about this distance.
-
-    Such a center is no longer than the row and the distance together, which keeps one outlying
-    center from blurring its whole group.
-    """
-    center_radius = (length + radius + distance) * groups.relative_radius
-    return distance * groups.rounding + radius + smaller(center_radius, at(groups.radius, group))
-
-
 @step
 def _scan_group(
-    norm: Norm, table: Table, screen: Screen, groups: Groups, scratch: Scratch, group: int
+    norm: Norm, table: Table, screen: Any, groups: Groups, scratch: Scratch, group: int
 ) -> None:
     start = _queue_start(scratch, group)
     end = start + scratch.lengths[group]
@@ -205,27 +203,26 @@ def _scan_group(
     store(scratch.queues, end + LANES, last_row)
     first_slot = group * groups.size
     slots = min(groups.size, len(groups.centers) - first_slot)
-    columns = table.cells.shape[1]
+    share = (groups.tag + 4) * 2.0**-23
     for position in range(start, end, LANES):
         length, radius = fill_tile(screen, norm, table, scratch.queues, position, scratch.batch)
-        best, second = _best_two(norm, screen, scratch, columns, first_slot, slots, groups.tag)
-        best_slot = (best & groups.tag) + first_slot
-        best, second = _distance_in(norm, best, groups.tag), _distance_in(norm, second, groups.tag)
-        error = _error(groups, group, length, radius, best)
-        best_high = where(length + best < INSIDE, best + error, np.inf)
-        second_low = second - _error(groups, group, length, radius, second)
-        store(scratch.found, (BEST_LOW, position), best - error)
+        best, second = _best_two(norm, screen, scratch, first_slot, slots, groups.tag)
+        store(scratch.found_slots, position, (best & groups.tag) + first_slot)
+        best, second = _score_in(best, groups.tag), _score_in(second, groups.tag)
+        best_low, best_high = interval(screen, norm, group, length, radius, best, share)
+        best_high = where(length + best_high < INSIDE, best_high, np.inf)
+        second_low = interval(screen, norm, group, length, radius, second, share)[0]
+        store(scratch.found, (BEST_LOW, position), best_low)
         store(scratch.found, (BEST_HIGH, position), best_high)
         store(scratch.found, (SECOND_LOW, position), second_low)
-        store(scratch.found_slots, position, best_slot)
         if bits(second_low <= best_high):
-            reach = best_high + _error(groups, group, length, radius, best_high)
-            _mark_close_slots(scratch, position, slots, score_of(norm, reach))
+            reach = interval(screen, norm, group, length, radius, score_of(norm, best_high), share)
+            _mark_close_slots(scratch, position, slots, score_of(norm, reach[1]))
 
 
 @inline
 def _best_two(
-    norm: Norm, screen: Screen, scratch: Scratch, columns: int, first: int, slots: int, tag: int
+    norm: Norm, screen: Any, scratch: Scratch, first: int, slots: int, tag: int
 ) -> tuple[Vector, Vector]:
     """The tile's two lowest keys: estimates with their place in the group in the `tag` bits.
 
@@ -234,7 +231,7 @@ def _best_two(
     best = second = reinterpret(lanes_of(np.float32(FARTHEST)), np.int32)
     place = lanes_of(np.int32(0))
     for offset in range(0, slots, CENTERS_AT_ONCE):
-        scores = estimate(screen, norm, scratch.batch.tile, columns, first + offset)
+        scores = estimate(screen, norm, scratch.batch.tile, first + offset)
         for i in range(CENTERS_AT_ONCE):
             store(scratch.estimates, (offset + i, 0), scores[i])
             key = reinterpret(scores[i], np.int32) & ~tag | place
@@ -244,8 +241,8 @@ def _best_two(
 
 
 @inline
-def _distance_in(norm: Norm, key: Vector, tag: int) -> Vector:
-    return length_of(norm, reinterpret(larger(key, 0) & ~tag, np.float32))
+def _score_in(key: Vector, tag: int) -> Vector:
+    return reinterpret(larger(key, 0) & ~tag, np.float32)
 
 
 @inline
@@ -253,8 +250,8 @@ def _mark_close_slots(scratch: Scratch, position: int, slots: int, limit: Vector
     for start in range(0, slots, WORD):
         word = lanes_of(np.int32(0))
         for bit in range(min(WORD, slots - start)):
-            close = load(scratch.estimates, (start + bit, 0)) <= limit
-            word = where(close, word | (1 << bit), word)
+            far = limit < load(scratch.estimates, (start + bit, 0))
+            word = where(far, word, word | (1 << bit))
         store(scratch.close, (start // WORD, position), word)
 
 
@@ -310,7 +307,9 @@ def _merge(
             store(bounds.lower, (batch, group, 0), lower)
 
     labels = load(bounds.marks.labels, row)
-    nearest = look_up(groups.label_of_slot, scratch.spread_slots, (group_count, 0))
+    nearest = winner
+    if group_count > 1:
+        nearest = where(winner < 0, winner, look_up(groups.label_of_slot, winner))
     store(bounds.marks.labels, row, where(mask_of(doubtful), nearest, labels))
     moved, unlabeled = doubtful & ~bits(nearest == labels), doubtful & bits(nearest < 0)
     if moved:
@@ -336,6 +335,10 @@ def _decide_exactly(
     store(winners, (group_count, 0), where(mask_of(unsure), -1, load(winners, (group_count, 0))))
     store(scratch.exact, 0, lanes_of(np.inf))
     rechecked = tied = 0
+    waiting = unsure
+    while waiting:  # so that the rows come from memory together, not one after another
+        fetch_early(table.cells, row + lowest_bit(waiting))
+        waiting &= waiting - 1
     for group in range(group_count):
         chosen = at(scratch.queued, (local, group))
         open_rows = unsure & chosen & bits(load(scratch.spread, (group, 0, 0)) <= upper)
@@ -357,7 +360,7 @@ def _decide_exactly(
                     slot = base + lowest_bit(close)
                     close &= close - 1
                     rechecked += 1
-                    label = at(groups.label_of_slot, slot + 1)
+                    label = at(groups.label_of_slot, slot)
                     score = reference_score(norm, table, row + lane, groups.centers, label)
                     if score < scratch.exact[lane]:
                         scratch.exact[lane] = score
@@ -365,7 +368,7 @@ def _decide_exactly(
                         tied &= ~(1 << lane)
                     elif score == scratch.exact[lane]:
                         tied |= 1 << lane
-                        if label < at(groups.label_of_slot, winners[group_count, lane] + 1):
+                        if label < at(groups.label_of_slot, winners[group_count, lane]):
                             winners[group_count, lane] = slot
     bounds.marks.tied[row // LANES] = tied
     return rechecked

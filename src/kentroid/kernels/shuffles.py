@@ -1,4 +1,4 @@
-"""Primitives that move values between lanes, and the dot product of bytes."""
+"""Primitives that move values between lanes."""
 
 from typing import Any
 
@@ -6,21 +6,30 @@ from llvmlite import ir
 from numba import types
 from numba.core import cgutils
 
-from kentroid.kernels import cpu
-from kentroid.kernels.compiling import Code, primitive
+from kentroid.kernels.arrays import Array
+from kentroid.kernels.compiling import Code, inline, primitive
 from kentroid.kernels.cpu import LANES, REGISTER, STRIP
-from kentroid.kernels.vectors import I32, I64, VectorType, address, call, read, shuffled, write
+from kentroid.kernels.vectors import (
+    I32,
+    I64,
+    Vector,
+    VectorType,
+    address,
+    call,
+    larger,
+    read,
+    shuffled,
+    where,
+    write,
+)
 
-I8 = ir.IntType(8)
-I16 = ir.IntType(16)
 
-
-def _pieces(builder: Any, value: Any, size: int) -> list[Any]:
+def pieces_of(builder: Any, value: Any, size: int) -> list[Any]:
     starts = range(0, value.type.count, size)
     return [shuffled(builder, value, value, range(start, start + size)) for start in starts]
 
 
-def _joined(builder: Any, pieces: list[Any]) -> Any:
+def joined(builder: Any, pieces: list[Any]) -> Any:
     while len(pieces) > 1:
         both = range(2 * pieces[0].type.count)
         pairs = zip(pieces[::2], pieces[1::2], strict=True)
@@ -28,7 +37,24 @@ def _joined(builder: Any, pieces: list[Any]) -> Any:
     return pieces[0]
 
 
-def _permuted(builder: Any, strip: Any, chosen: Any, packing: bool) -> Any:
+def _permuted(builder: Any, values: Any, order: Any) -> Any:
+    """values[order], for a strip or a register. Only the low bits of `order` count."""
+    count, wide = values.type.count, values.type.element.intrinsic_name == "f64"
+    if wide and REGISTER == 16:
+        wide_order = builder.zext(order, ir.VectorType(I64, count))
+        return call(builder, "llvm.x86.avx512.permvar.df.512", values.type, values, wide_order)
+    if not wide and REGISTER >= 8:
+        name = "llvm.x86." + {8: "avx2.permd", 16: "avx512.permvar.si.512"}[count]
+        words = call(builder, name, order.type, builder.bitcast(values, order.type), order)
+        return builder.bitcast(words, values.type)
+    result = values.type(ir.Undefined)
+    for lane in map(I32, range(count)):
+        source = builder.and_(builder.extract_element(order, lane), I32(count - 1))
+        result = builder.insert_element(result, builder.extract_element(values, source), lane)
+    return result
+
+
+def _repacked(builder: Any, strip: Any, chosen: Any, packing: bool) -> Any:
     """A strip with the chosen lanes packed to the front, or the front spread over them."""
     orders = bytearray()
     for mask in range(1 << STRIP):
@@ -42,17 +68,7 @@ def _permuted(builder: Any, strip: Any, chosen: Any, packing: bool) -> Any:
     )
     entry = builder.gep(table, [I64(0), builder.mul(chosen, I64(STRIP))])
     order = builder.zext(read(builder, entry, STRIP), ir.VectorType(I32, STRIP))
-    if REGISTER >= STRIP and strip.type.element.intrinsic_name in ("i32", "f32"):
-        words = builder.bitcast(strip, order.type)
-        return builder.bitcast(call(builder, "llvm.x86.avx2.permd", order.type, words, order), strip.type)
-    if REGISTER == 2 * STRIP:
-        wide_order = builder.zext(order, ir.VectorType(I64, STRIP))
-        return call(builder, "llvm.x86.avx512.permvar.df.512", strip.type, strip, wide_order)
-    result = strip.type(ir.Undefined)
-    for lane in map(I32, range(STRIP)):
-        source = builder.extract_element(order, lane)
-        result = builder.insert_element(result, builder.extract_element(strip, source), lane)
-    return result
+    return _permuted(builder, strip, order)
 
 
 def _chosen_strips(code: Code, count: int) -> Any:
@@ -68,11 +84,11 @@ def _chosen_strips(code: Code, count: int) -> Any:
 @primitive(lambda array, index, chosen, vector: types.none)
 def store_packed(code: Code) -> None:
     """(array, index, bits, vector): the chosen lanes side by side. Overwrites a whole vector."""
-    builder, strips = code.builder, _pieces(code.builder, code.values[3], STRIP)
+    builder, strips = code.builder, pieces_of(code.builder, code.values[3], STRIP)
     for strip, (part, pointer) in zip(
         strips, _chosen_strips(code, code.types[3].count), strict=True
     ):
-        write(builder, pointer, _permuted(builder, strip, part, packing=True))
+        write(builder, pointer, _repacked(builder, strip, part, packing=True))
 
 
 @primitive(lambda array, index, chosen: VectorType(array.dtype, LANES))
@@ -80,22 +96,41 @@ def load_spread(code: Code) -> Any:
     """(array, index, bits): the reverse of `store_packed`. The other lanes hold anything."""
     builder = code.builder
     strips = [
-        _permuted(builder, read(builder, pointer, STRIP), part, packing=False)
+        _repacked(builder, read(builder, pointer, STRIP), part, packing=False)
         for part, pointer in _chosen_strips(code, LANES)
     ]
-    return _joined(builder, strips)
+    return joined(builder, strips)
 
 
-@primitive(lambda array, indices, start: VectorType(array.dtype, LANES))
-def look_up(code: Code) -> Any:
-    """(array, indices, start): array[indices[start + lane] + 1], so that index -1 has an entry."""
+@primitive(lambda array, start, indices: VectorType(array.dtype, LANES))
+def _pick(code: Code) -> Any:
+    """(array, start, indices): array[index], for the indices in the register from `start`."""
+    builder = code.builder
+    entries = read(builder, address(code, 0, code.index(1), I64(REGISTER)), REGISTER)
+    orders = pieces_of(builder, code.values[2], REGISTER)
+    return joined(builder, [_permuted(builder, entries, order) for order in orders])
+
+
+@primitive(lambda array, indices: VectorType(array.dtype, LANES))
+def _gather(code: Code) -> Any:
     builder, result = code.builder, code.result(ir.Undefined)
-    indices = address(code, 1, code.index(2), I64(LANES))
-    for lane in range(LANES):
-        index = builder.sext(builder.load(builder.gep(indices, [I64(lane)])), I64)
-        value = builder.load(address(code, 0, [builder.add(index, I64(1))], I64(1)))
-        result = builder.insert_element(result, value, I32(lane))
+    for lane in map(I32, range(LANES)):
+        index = builder.zext(builder.extract_element(code.values[1], lane), I64)
+        result = builder.insert_element(
+            result, builder.load(address(code, 0, [index], I64(1))), lane
+        )
     return result
+
+
+@inline
+def look_up(array: Array, indices: Vector) -> Vector:
+    """array[indices], or some entry for a negative index. The array is padded to a whole batch."""
+    if REGISTER < STRIP or len(array) > 16 * REGISTER:
+        return _gather(array, larger(indices, 0))
+    found = _pick(array, 0, indices)
+    for start in range(REGISTER, len(array), REGISTER):
+        found = where(indices < start, found, _pick(array, start, indices))
+    return found
 
 
 # Three rounds of these interleavings transpose eight strips; each is one instruction on x86.
@@ -127,7 +162,7 @@ def transpose(code: Code) -> None:
 
     for first in range(0, LANES, width):
         lines = [
-            _joined(builder, [strip(lane) for lane in range(first + i, first + width, STRIP)])
+            joined(builder, [strip(lane) for lane in range(first + i, first + width, STRIP)])
             for i in range(STRIP)
         ]
         for gap, low, high in _INTERLEAVINGS:
@@ -140,38 +175,3 @@ def transpose(code: Code) -> None:
         for offset, line in zip(_COLUMN_OF_RESULT, lines, strict=True):
             target = [builder.add(column, I64(offset)), I64(first)]
             write(builder, address(code, 4, target, I64(width)), line)
-
-
-# The unfused x86 instruction adds pairs of products in 16 bits: 2 * 255 * 63 is the most that fits.
-SIGNED_LIMIT = 127 if cpu.FUSED_BYTE_DOT else 63
-
-
-def _register_dot(builder: Any, total: Any, unsigned: Any, signed: Any) -> Any:
-    as_bytes = ir.VectorType(I8, 4 * REGISTER)
-    unsigned, signed = builder.bitcast(unsigned, as_bytes), builder.bitcast(signed, as_bytes)
-    if cpu.FUSED_BYTE_DOT:
-        name = f"llvm.x86.avx512.vpdpbusd.{32 * REGISTER}"
-        return call(builder, name, total.type, total, unsigned, signed)
-    if cpu.FAST_BYTE_DOT:
-        byte_pairs, word_pairs = {
-            8: ("avx2.pmadd.ub.sw", "avx2.pmadd.wd"),
-            16: ("avx512.pmaddubs.w.512", "avx512.pmaddw.d.512"),
-        }[REGISTER]
-        words = ir.VectorType(I16, 2 * REGISTER)
-        pairs = call(builder, f"llvm.x86.{byte_pairs}", words, unsigned, signed)
-        ones = words([1] * words.count)
-        return builder.add(total, call(builder, f"llvm.x86.{word_pairs}", total.type, pairs, ones))
-    wide = ir.VectorType(I32, as_bytes.count)
-    products = builder.mul(builder.zext(unsigned, wide), builder.sext(signed, wide))
-    for byte in range(4):
-        total = builder.add(
-            total, shuffled(builder, products, products, range(byte, wide.count, 4))
-        )
-    return total
-
-
-@primitive(lambda total, unsigned, signed: total)
-def add_byte_dot(code: Code) -> Any:
-    """(total, unsigned, signed): adds to each lane the products of its four pairs of bytes."""
-    registers = zip(*(_pieces(code.builder, value, REGISTER) for value in code.values), strict=True)
-    return _joined(code.builder, [_register_dot(code.builder, *each) for each in registers])

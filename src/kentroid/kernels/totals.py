@@ -27,7 +27,7 @@ from kentroid.kernels.vectors import (
 )
 
 BLOCK = 8192
-LOOK_AHEAD = 8
+LINES_AHEAD = 64
 WEIGHT, COUNT = 0, 1
 
 
@@ -35,6 +35,7 @@ class Sums(NamedTuple):
     origin: Floats  # (columns,), padded to whole strips: subtracted from every row
     cells: Floats  # (k, columns), padded
     present: Floats  # like `cells`: the weight behind each sum. Empty when there are no gaps.
+    squares: Floats  # (k, STRIP): partial sums of the cells' weighted squares
     tallies: Floats  # (k, 2): WEIGHT, and the COUNT of rows that have any
 
 
@@ -67,10 +68,13 @@ def add_moves(
                 chosen &= involved & bits(numbers < stop)
                 store_packed(listed, count, chosen, numbers)
                 count += count_bits(chosen)
-        scattered = count < stop - start
+        # Rows that follow one another need no fetching ahead.
+        ahead = 0 if count == stop - start else LINES_AHEAD // (len(sums.origin) // STRIP + 1) + 1
+        for position in range(min(ahead, count)):
+            fetch_early(table.cells, at(listed, position))
         for position in range(count):
-            if scattered:
-                fetch_early(table.cells, at(listed, min(position + LOOK_AHEAD, count - 1)))
+            if ahead and position + ahead < count:
+                fetch_early(table.cells, at(listed, position + ahead))
             row = at(listed, position)
             weight = weight_of(table, row)
             if weight > 0:
@@ -103,11 +107,14 @@ def is_worn(sums: Sums, peaks: Floats, share: float) -> bool:
 def _add_row(table: Table, row: int, weight: float, sums: Sums, cluster: int) -> None:
     sums.tallies[np.uint32(cluster), WEIGHT] += weight
     sums.tallies[np.uint32(cluster), COUNT] += 1.0 if weight > 0 else -1.0
+    squares = load_strip(sums.squares, (cluster, 0))
     for column in range(0, len(sums.origin), STRIP):
         index = (cluster, column)
-        values = (strip_at(table, row, column) - load_strip(sums.origin, column)) * weight
+        values = strip_at(table, row, column) - load_strip(sums.origin, column)
         if table.gaps:
             present = where(values == values, strip_of(weight), 0.0)
             store(sums.present, index, load_strip(sums.present, index) + present)
             values = where(values == values, values, 0.0)
-        store(sums.cells, index, load_strip(sums.cells, index) + values)
+        store(sums.cells, index, load_strip(sums.cells, index) + values * weight)
+        squares += values * weight * values
+    store(sums.squares, (cluster, 0), squares)

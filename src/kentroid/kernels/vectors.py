@@ -169,10 +169,10 @@ def lane(code: Code) -> Any:
     return code.builder.extract_element(*code.values)
 
 
-@primitive(lambda vector, dtype: VectorType(dtype.instance_type, vector.count))
+@primitive(lambda vector, dtype: VectorType(dtype.dtype, vector.count))
 def convert(code: Code) -> Any:
     """(vector, np.float32): the same values in another type. Integers need whole values."""
-    source, target = code.types[0].dtype, code.types[1].instance_type
+    source, target = code.types[0].dtype, code.types[1].dtype
     if source == target:
         return code.values[0]
     floats = isinstance(source, types.Float), isinstance(target, types.Float)
@@ -184,7 +184,7 @@ def convert(code: Code) -> Any:
     return getattr(code.builder, instruction)(code.values[0], code.result)
 
 
-@primitive(lambda vector, dtype: VectorType(dtype.instance_type, vector.count))
+@primitive(lambda vector, dtype: VectorType(dtype.dtype, vector.count))
 def reinterpret(code: Code) -> Any:
     return code.builder.bitcast(code.values[0], code.result)
 
@@ -270,7 +270,9 @@ def _reducer(combine: Callable[[Any, Any, Any], Any]) -> Any:
     return reduce
 
 
-lane_sum = _reducer(lambda builder, a, b: builder.fadd(a, b))
+lane_sum = _reducer(
+    lambda builder, a, b: (builder.add if a.type.element == I32 else builder.fadd)(a, b)
+)
 lane_max = _reducer(lambda builder, a, b: builder.select(builder.fcmp_ordered(">", a, b), a, b))
 
 

@@ -1,0 +1,174 @@
+"""The rounded screen: Euclidean estimates from rows kept as one or two bytes a cell.
+
+A point x is kept as x' = scale * whole numbers, with the scale that makes the rest, e = x - x',
+perpendicular to x'. So for a center c with the rest f, the squared distance differs from
+|x' - c'|^2 by |e - f|^2 - 2 c'.e - 2 x'.f, and c' counts there only for its part across x', which
+is no longer than c' or than x' - c'. Likewise x'.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from kentroid.kernels.arrays import Array, Labels, Singles
+from kentroid.kernels.compiling import inline, kernel
+from kentroid.kernels.cpu import LANES, STRIP
+from kentroid.kernels.dots import add_dot
+from kentroid.kernels.norms import Norm
+from kentroid.kernels.screens import FLOAT_RADIUS, UNDERFLOW, Batch, Frame, stage
+from kentroid.kernels.shuffles import transpose
+from kentroid.kernels.table import Table, padded
+from kentroid.kernels.vectors import (
+    Vector,
+    absolute,
+    at,
+    cells_a_line,
+    convert,
+    lane_max,
+    lane_sum,
+    lanes_of,
+    larger,
+    load,
+    load_strip,
+    multiply_add,
+    nearest_whole,
+    prefetch,
+    reinterpret,
+    smaller,
+    square_root,
+    store,
+    strip_of,
+)
+
+# With no more columns than this, and no longer than this, two points' dot product fits in 32 bits.
+MOST_COLUMNS = 2**16
+LONGEST = 32000
+# Times (|x| + |c|)^2: more than the float32 rounding in the frame, the scales and the estimate.
+DOT_ERROR = 2.0**-20
+
+# A point's words end in these float32 facts, so that they reach the lanes along with it.
+SCALE, SQUARE, RADIUS = -3, -2, -1
+# Of the centers in a group, the greatest of each of these.
+GROUP_LENGTH, GROUP_RADIUS = 0, 1
+
+
+class Rounded(NamedTuple):
+    """Three views of the same points."""
+
+    words: Labels
+    cells: Array  # int8 or int16
+    facts: Singles
+
+
+class RoundedScreen(NamedTuple):
+    rows: Labels  # (rows, words)
+    centers: Rounded  # by slot; spare slots are infinitely far
+    cell_words: int  # that hold any cell
+    offsets: Labels  # (slots,): undoes the offset that makes rows of bytes unsigned
+    groups: Singles  # (groups, 2)
+    relative_radius: float  # the most for any center, as a share of its length
+
+    def fill_tile(
+        self, norm: Norm, table: Table, rows: Labels, start: int, batch: Batch
+    ) -> tuple[Vector, Vector]:
+        words = self.rows.shape[1]
+        # With many groups, an earlier one has nearly always brought a row into the cache.
+        fetch = len(self.groups) <= 8
+        for word in range(0, words, STRIP):
+            if fetch and word % cells_a_line(self.rows) == 0:
+                for lane in range(LANES):
+                    prefetch(self.rows, (at(rows, start + LANES + lane), word))
+            transpose(self.rows, rows, start, word, batch.tile)
+        length = square_root(load(batch.tile, (words + SQUARE, 0)))
+        return length, load(batch.tile, (words + RADIUS, 0))
+
+    def estimate(self, norm: Norm, tile: Singles, slot: int) -> tuple[Vector, ...]:
+        words, cells, facts = self.centers
+        first, second = lanes_of(at(self.offsets, slot)), lanes_of(at(self.offsets, slot + 1))
+        third, fourth = lanes_of(at(self.offsets, slot + 2)), lanes_of(at(self.offsets, slot + 3))
+        for word in range(larger(self.cell_words, 1)):
+            values = reinterpret(load(tile, (word, 0)), np.int32)
+            first = add_dot(cells, first, values, lanes_of(at(words, (slot, word))))
+            second = add_dot(cells, second, values, lanes_of(at(words, (slot + 1, word))))
+            third = add_dot(cells, third, values, lanes_of(at(words, (slot + 2, word))))
+            fourth = add_dot(cells, fourth, values, lanes_of(at(words, (slot + 3, word))))
+        return (
+            _score_from_dot(first, tile, facts, slot),
+            _score_from_dot(second, tile, facts, slot + 1),
+            _score_from_dot(third, tile, facts, slot + 2),
+            _score_from_dot(fourth, tile, facts, slot + 3),
+        )
+
+    def interval(
+        self, norm: Norm, group: int, length: Vector, radius: Vector, score: Vector, share: float
+    ) -> tuple[Vector, Vector]:
+        # The center is no longer than the row and the distance together, which keeps one outlying
+        # center from blurring its whole group.
+        reach = square_root(score) * (1.002 + share) + length * 0.002
+        center_length = smaller(length + reach, at(self.groups, (group, GROUP_LENGTH)))
+        center_radius = smaller(
+            (length + reach + radius) * self.relative_radius, at(self.groups, (group, GROUP_RADIUS))
+        )
+        across = radius * smaller(center_length, reach) + center_radius * smaller(length, reach)
+        rest, span = radius + center_radius, length + center_length
+        error = across * 2.0 + rest * rest * 3.0 + span * span * DOT_ERROR + score * share
+        return square_root(larger(score - error, 0.0)), square_root(score + error)
+
+
+@inline
+def _score_from_dot(dot: Vector, tile: Singles, facts: Singles, slot: int) -> Vector:
+    words = facts.shape[1]
+    scale = load(tile, (words + SCALE, 0)) * -2.0 * at(facts, (slot, words + SCALE))
+    squares = load(tile, (words + SQUARE, 0)) + at(facts, (slot, words + SQUARE))
+    return multiply_add(convert(dot, np.float32), scale, squares)
+
+
+def words_for(columns: int, cell_bytes: int) -> int:
+    facts_start = -(-columns * cell_bytes // 4)
+    return padded(max(facts_start + 3, padded(columns, STRIP) * cell_bytes // 4), STRIP)
+
+
+@kernel
+def round_points(
+    table: Table,
+    order: Labels,
+    frame: Frame,
+    span: tuple[int, int],
+    limit: int,
+    offset: int,
+    staged: Singles,
+    points: Rounded,
+    sums: Labels,
+) -> None:
+    """Round a range of rows, or of those in `order`, to whole numbers within `limit` of `offset`.
+
+    Unless `sums` is empty, it gets each point's sum of those numbers.
+    """
+    columns, words = len(frame.origin), points.facts.shape[1]
+    for point in range(span[0], span[1]):
+        stage(table, at(order, point) if len(order) else point, frame, staged, 0)
+        peaks = squares = strip_of(np.float32(0))
+        for column in range(0, columns, STRIP):
+            values = load_strip(staged, (0, column))
+            peaks, squares = larger(absolute(values), peaks), multiply_add(values, values, squares)
+        # Bytes are held back by their largest cell, and shorts by their dot product.
+        size = lane_max(peaks) if limit < LONGEST else square_root(lane_sum(squares))
+        inverse = np.float32(limit) / larger(size, np.float32(UNDERFLOW))
+        total = whole_squares = strip_of(np.int32(0))
+        rest_squares, along = strip_of(np.float32(0)), strip_of(0.0)
+        for column in range(0, columns, STRIP):
+            scaled = load_strip(staged, (0, column)) * inverse
+            rest = scaled - nearest_whole(scaled)
+            whole = convert(scaled - rest, np.int32)
+            store(points.cells, (point, column), convert(whole + offset, points.cells.dtype))
+            total, whole_squares = total + whole, whole_squares + whole * whole
+            rest_squares = multiply_add(rest, rest, rest_squares)
+            along += convert(rest * (scaled - rest), np.float64)
+        square = np.float64(lane_sum(whole_squares))
+        scale = (1 + lane_sum(along) / larger(square, 1.0)) / inverse
+        rest = square_root(lane_sum(rest_squares)) + limit * FLOAT_RADIUS
+        points.facts[point, words + SCALE] = scale
+        points.facts[point, words + SQUARE] = square * scale * scale
+        points.facts[point, words + RADIUS] = 1.002 * rest / inverse + UNDERFLOW
+        if len(sums):
+            sums[point] = lane_sum(total)
