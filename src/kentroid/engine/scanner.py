@@ -93,10 +93,10 @@ class Scanner:
             ready = width in (FLOATS, self._rounded_width)
             return passes * cycles_a_pass + (0 if ready else screening.rounding_cycles(columns))
 
-        best, least = FLOATS, total(FLOATS, screening.pass_cycles(FLOATS, columns, 1, k, 0))
+        best, least = FLOATS, total(FLOATS, screening.pass_cycles(FLOATS, columns, 1, k))
         for width in (BYTES, SHORTS) if columns >= FEWEST_BYTE_COLUMNS else (SHORTS,):
             fits = 4 * words_for(columns, width) + 4 <= self._spare_bytes_a_row
-            at_best = total(width, screening.pass_cycles(width, columns, 1, k, 0))
+            at_best = total(width, screening.pass_cycles(width, columns, 1, k))
             if (
                 fits
                 and (least - at_best) * self.n_rows > WORTH_A_TRIAL

@@ -1,12 +1,15 @@
 """Putting rows and centers into the form a screen reads, and what each screen costs."""
 
+from collections.abc import Callable
+
 import numpy as np
 
 from kentroid.engine.threads import Workers
 from kentroid.kernels.arrays import Labels
-from kentroid.kernels.cpu import FUSED_DOT, REGISTER
+from kentroid.kernels.cpu import FUSED_DOT, LANES, REGISTER
 from kentroid.kernels.dots import SIGNED_BYTE_LIMIT
 from kentroid.kernels.rounded import (
+    BYTE_OFFSET,
     LONGEST,
     RADIUS,
     SQUARE,
@@ -20,7 +23,6 @@ from kentroid.kernels.table import Table, aligned_zeros, padded
 
 # A screen goes by the bytes it spends on a cell.
 BYTES, SHORTS, FLOATS = 1, 2, 4
-BYTE_OFFSET = 128
 NOTHING = np.empty(0, np.int32)
 
 
@@ -50,16 +52,26 @@ def reference_cycles(columns: int) -> float:
 
 
 def pass_cycles(
-    width: int, columns: int, loaded: float, estimated: float, rechecked: float
+    width: int,
+    columns: int,
+    loaded: float,
+    estimated: float,
+    compared: float = 0,
+    rechecked: float = 0,
 ) -> float:
     scanning = loaded * load_cycles(width, columns) + estimated * estimate_cycles(width, columns)
-    return scanning + rechecked * (40 + reference_cycles(columns))
+    return scanning + compared * (40 + columns / 8) + rechecked * (60 + 2 * columns)
 
 
 def rounded_rows(table: Table, frame: Frame, width: int, workers: Workers) -> Rounded:
     rows = _blank(len(table.cells), table, width)
     limit, offset = (127, BYTE_OFFSET) if width == BYTES else (LONGEST, 0)
-    _round(table, NOTHING, frame, limit, offset, rows, NOTHING, workers)
+
+    def round_span(_: int, span: tuple[int, int]) -> None:
+        staged = np.empty((1, len(frame.origin)), np.float32)
+        round_points(table, NOTHING, frame, span, limit, offset, staged, rows, NOTHING)
+
+    _share(round_span, table, workers)
     return rows
 
 
@@ -78,34 +90,28 @@ def rounded_screen(
     slots = _blank(padded(k, CENTERS_AT_ONCE), centers, width)
     sums = np.zeros(len(slots.words), np.int32)
     limit, offset = (SIGNED_BYTE_LIMIT, BYTE_OFFSET) if width == BYTES else (LONGEST, 0)
-    _round(centers, label_of_slot, frame, limit, 0, slots, sums, workers)
+    staged = aligned_zeros((k, padded(columns, LANES)), np.float32)
+
+    def round_span(_: int, span: tuple[int, int]) -> None:
+        round_points(centers, label_of_slot, frame, span, limit, 0, staged, slots, sums)
+
+    _share(round_span, centers, workers)
     slots.facts[k:, SQUARE] = np.inf
     facts = slots.facts[:k].take((SQUARE, RADIUS), axis=1)
     length, radius = np.sqrt(facts[:, 0], out=facts[:, 0]), facts[:, 1]
     relative_radius = float((radius / np.maximum(length - radius, radius / 2**20)).max())
     groups = np.maximum.reduceat(facts, np.arange(0, k, size))
     cell_words = -(-columns * width // 4)
-    return RoundedScreen(rows.words, slots, cell_words, -offset * sums, groups, relative_radius)
+    return RoundedScreen(rows, slots, staged, cell_words, -offset * sums, groups, relative_radius)
+
+
+def _share(
+    round_span: Callable[[int, tuple[int, int]], None], table: Table, workers: Workers
+) -> None:
+    count, columns = table.cells.shape
+    workers.map(round_span, workers.split(count, count * rounding_cycles(columns)))
 
 
 def _blank(count: int, table: Table, width: int) -> Rounded:
     words = aligned_zeros((count, words_for(table.cells.shape[1], width)), np.int32)
     return Rounded(words, words.view(f"i{width}"), words.view(np.float32))
-
-
-def _round(
-    table: Table,
-    order: Labels,
-    frame: Frame,
-    limit: int,
-    offset: int,
-    points: Rounded,
-    sums: Labels,
-    workers: Workers,
-) -> None:
-    def round_span(_: int, span: tuple[int, int]) -> None:
-        staged = np.empty((1, len(frame.origin)), np.float32)
-        round_points(table, order, frame, span, limit, offset, staged, points, sums)
-
-    count, columns = table.cells.shape
-    workers.map(round_span, workers.split(count, count * rounding_cycles(columns)))

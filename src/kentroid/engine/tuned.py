@@ -9,9 +9,10 @@ from kentroid.engine.threads import Workers
 from kentroid.kernels.arrays import Floats, Indices, Labels
 from kentroid.kernels.cpu import LANES, STRIP
 from kentroid.kernels.marks import Marks
-from kentroid.kernels.nearest import WORD, Bounds, Groups, Scratch, assign_rows, measure_drift
+from kentroid.kernels.nearest import assign_rows, measure_drift
 from kentroid.kernels.norms import Norm
 from kentroid.kernels.rounded import Rounded, RoundedScreen
+from kentroid.kernels.scan_state import WORD, Bounds, Groups, Scratch
 from kentroid.kernels.screens import Batch, FloatScreen, Frame
 from kentroid.kernels.table import Table, aligned_zeros, padded, table_of
 
@@ -59,20 +60,20 @@ class TunedScan:
         self._bounds_are_for = None  # an interrupted pass leaves them half updated
         screen, groups = self._screen(center_table), self._groups._replace(centers=centers)
 
-        def scan(worker: int, span: tuple[int, int]) -> tuple[int, int, int, int]:
+        def scan(worker: int, span: tuple[int, int]) -> tuple[int, ...]:
             if worker not in self._scratch:
                 self._scratch[worker] = self._new_scratch()
             scratch = self._scratch[worker]
             return assign_rows(self.norm, self.table, screen, groups, self._bounds, scratch, *span)
 
         counts = self.workers.map(scan, self._spans)
-        moved, unlabeled, estimated, rechecked = map(sum, zip(*counts, strict=True))
+        moved, unlabeled, estimated, *close_calls = map(sum, zip(*counts, strict=True))
         self._bounds_are_for = centers.copy()
         columns, loaded = centers.shape[1], estimated / groups.size
-        self.cycles = screening.pass_cycles(FLOATS, columns, loaded, estimated, 0)
+        self.cycles = screening.pass_cycles(FLOATS, columns, loaded, estimated)
         if self.rounded is not None:
             as_floats, width = self.cycles, self.rounded.cells.itemsize
-            self.cycles = screening.pass_cycles(width, columns, loaded, estimated, rechecked)
+            self.cycles = screening.pass_cycles(width, columns, loaded, estimated, *close_calls)
             self._saved += as_floats - self.cycles
             self.rounded = self.rounded if self._saved >= 0 else None
         return moved, unlabeled

@@ -12,10 +12,10 @@ import numpy as np
 
 from kentroid.kernels.arrays import Array, Labels, Singles
 from kentroid.kernels.compiling import inline, kernel
-from kentroid.kernels.cpu import LANES, STRIP
+from kentroid.kernels.cpu import CACHE_LINE, LANES, STRIP
 from kentroid.kernels.dots import add_dot
 from kentroid.kernels.norms import Norm
-from kentroid.kernels.screens import FLOAT_RADIUS, UNDERFLOW, Batch, Frame, stage
+from kentroid.kernels.screens import UNDERFLOW, Batch, Frame, stage
 from kentroid.kernels.shuffles import transpose
 from kentroid.kernels.table import Table, padded
 from kentroid.kernels.vectors import (
@@ -43,6 +43,7 @@ from kentroid.kernels.vectors import (
 # With no more columns than this, and no longer than this, two points' dot product fits in 32 bits.
 MOST_COLUMNS = 2**16
 LONGEST = 32000
+BYTE_OFFSET = 128  # makes a row's bytes unsigned, as the instruction wants; twice is no offset
 # Times (|x| + |c|)^2: more than the float32 rounding in the frame, the scales and the estimate.
 DOT_ERROR = 2.0**-20
 
@@ -61,8 +62,9 @@ class Rounded(NamedTuple):
 
 
 class RoundedScreen(NamedTuple):
-    rows: Labels  # (rows, words)
+    rows: Rounded
     centers: Rounded  # by slot; spare slots are infinitely far
+    staged: Singles  # the same centers before rounding, padded to whole batches of columns
     cell_words: int  # that hold any cell
     offsets: Labels  # (slots,): undoes the offset that makes rows of bytes unsigned
     groups: Singles  # (groups, 2)
@@ -71,14 +73,12 @@ class RoundedScreen(NamedTuple):
     def fill_tile(
         self, norm: Norm, table: Table, rows: Labels, start: int, batch: Batch
     ) -> tuple[Vector, Vector]:
-        words = self.rows.shape[1]
-        # With many groups, an earlier one has nearly always brought a row into the cache.
-        fetch = len(self.groups) <= 8
+        words = self.rows.words.shape[1]
         for word in range(0, words, STRIP):
-            if fetch and word % cells_a_line(self.rows) == 0:
+            if word % cells_a_line(self.rows.words) == 0:
                 for lane in range(LANES):
-                    prefetch(self.rows, (at(rows, start + LANES + lane), word))
-            transpose(self.rows, rows, start, word, batch.tile)
+                    prefetch(self.rows.words, (at(rows, start + LANES + lane), word))
+            transpose(self.rows.words, rows, start, word, batch.tile)
         length = square_root(load(batch.tile, (words + SQUARE, 0)))
         return length, load(batch.tile, (words + RADIUS, 0))
 
@@ -114,6 +114,30 @@ class RoundedScreen(NamedTuple):
         error = across * 2.0 + rest * rest * 3.0 + span * span * DOT_ERROR + score * share
         return square_root(larger(score - error, 0.0)), square_root(score + error)
 
+    def compare(self, row: int, slot: int, other: int) -> float:
+        """Against unrounded centers c and d, the row's rest e shifts the lead by only 2 e.(c - d).
+
+        That settles most close calls without going to memory for the row itself.
+        """
+        cells, facts = self.rows.cells, self.rows.facts
+        if (
+            cells_a_line(cells) != CACHE_LINE
+        ):  # shorts leave few close calls, and none it can settle
+            return 0.0
+        twice_scale = 2 * at(facts, (row, facts.shape[1] + SCALE))
+        leads = gaps = spans = lanes_of(np.float32(0))
+        for column in range(0, self.staged.shape[1], LANES):
+            whole = convert(load(cells, (row, column)) + BYTE_OFFSET, np.float32)
+            first, second = load(self.staged, (slot, column)), load(self.staged, (other, column))
+            gap, both = first - second, first + second
+            leads = multiply_add(gap, both - whole * twice_scale, leads)
+            gaps, spans = multiply_add(gap, gap, gaps), multiply_add(both, both, spans)
+        lead, gap = lane_sum(leads), lane_sum(gaps)
+        span = at(facts, (row, facts.shape[1] + SQUARE)) + gap + lane_sum(spans)
+        rounding = (self.staged.shape[1] // LANES + 32) * DOT_ERROR / 4 * span + UNDERFLOW**2
+        error = 2.01 * at(facts, (row, facts.shape[1] + RADIUS)) * square_root(gap) + rounding
+        return lead if abs(lead) > error else 0.0
+
 
 @inline
 def _score_from_dot(dot: Vector, tile: Singles, facts: Singles, slot: int) -> Vector:
@@ -142,14 +166,15 @@ def round_points(
 ) -> None:
     """Round a range of rows, or of those in `order`, to whole numbers within `limit` of `offset`.
 
-    Unless `sums` is empty, it gets each point's sum of those numbers.
+    Unless `sums` is empty, it gets each point's sum of those numbers, and `staged` keeps them all.
     """
     columns, words = len(frame.origin), points.facts.shape[1]
     for point in range(span[0], span[1]):
-        stage(table, at(order, point) if len(order) else point, frame, staged, 0)
+        place = point if len(sums) else 0
+        stage(table, at(order, point) if len(order) else point, frame, staged, place)
         peaks = squares = strip_of(np.float32(0))
         for column in range(0, columns, STRIP):
-            values = load_strip(staged, (0, column))
+            values = load_strip(staged, (place, column))
             peaks, squares = larger(absolute(values), peaks), multiply_add(values, values, squares)
         # Bytes are held back by their largest cell, and shorts by their dot product.
         size = lane_max(peaks) if limit < LONGEST else square_root(lane_sum(squares))
@@ -157,7 +182,7 @@ def round_points(
         total = whole_squares = strip_of(np.int32(0))
         rest_squares, along = strip_of(np.float32(0)), strip_of(0.0)
         for column in range(0, columns, STRIP):
-            scaled = load_strip(staged, (0, column)) * inverse
+            scaled = load_strip(staged, (place, column)) * inverse
             rest = scaled - nearest_whole(scaled)
             whole = convert(scaled - rest, np.int32)
             store(points.cells, (point, column), convert(whole + offset, points.cells.dtype))
@@ -166,7 +191,7 @@ def round_points(
             along += convert(rest * (scaled - rest), np.float64)
         square = np.float64(lane_sum(whole_squares))
         scale = (1 + lane_sum(along) / larger(square, 1.0)) / inverse
-        rest = square_root(lane_sum(rest_squares)) + limit * FLOAT_RADIUS
+        rest = square_root(lane_sum(rest_squares))
         points.facts[point, words + SCALE] = scale
         points.facts[point, words + SQUARE] = square * scale * scale
         points.facts[point, words + RADIUS] = 1.002 * rest / inverse + UNDERFLOW

@@ -112,6 +112,9 @@ class FloatScreen(NamedTuple):
         error = distance * (share + (self.columns + 16) * 2.0**-23) + radius
         return distance - error, distance + error
 
+    def compare(self, row: int, slot: int, other: int) -> float:
+        return 0.0
+
 
 @inline
 def estimate_floats(
@@ -152,6 +155,11 @@ def interval(
     The estimate has lost up to `share` of itself since it was made. Both ends rise with it. A
     center within some distance has an estimate within the most for that distance's score.
     """
+
+
+@by_kind
+def compare(screen: Any, row: int, slot: int, other: int) -> Vector:
+    """Positive if the row is surely nearer the other center, negative if the first, or else 0."""
 
 
 @kernel

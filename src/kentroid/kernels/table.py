@@ -91,8 +91,9 @@ def strip_at(table: Table, row: int, column: int) -> Vector:
 @inline
 def fetch_early(cells: Array, row: int) -> None:
     """Start loading a row that is needed soon, or the first page of a long one."""
+    # Through the end of its last strip, since a masked load waits for the lanes it ignores too.
     line = cells_a_line(cells)
-    last, column = min(cells.shape[1], 64 * line) - 1, 0
+    last, column = min((cells.shape[1] - 1) | (STRIP - 1), 64 * line), 0
     while column < last:
         prefetch(cells, (row, column))
         column += line

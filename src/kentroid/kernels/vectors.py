@@ -79,7 +79,7 @@ def address(code: Code, position: int, indices: list[Any], count: Any) -> Any:
     array = context.make_array(kind)(context, builder, code.values[position])
     if len(indices) != kind.ndim or kind.layout != "C":
         raise TypeError("vectors need a C-ordered array and an index for each of its axes")
-    if config.BOUNDSCHECK:
+    if config.BOUNDSCHECK and count is not None:
         shape = cgutils.unpack_tuple(builder, array.shape)
         last = builder.add(indices[-1], builder.sub(count, I64(1)))
         for index, size in zip([*indices, last], [*shape, shape[-1]], strict=True):
@@ -136,7 +136,8 @@ def at(code: Code) -> Any:
 
 @primitive(lambda array, index: types.none)
 def prefetch(code: Code) -> None:
-    pointer = code.builder.bitcast(address(code, 0, code.index(1), I64(1)), cgutils.voidptr_t)
+    """(array, index): only a hint, so the index may be past the end."""
+    pointer = code.builder.bitcast(address(code, 0, code.index(1), None), cgutils.voidptr_t)
     call(code.builder, "llvm.prefetch.p0", ir.VoidType(), pointer, I32(0), I32(3), I32(1))
 
 
