@@ -51,6 +51,8 @@ def encoded(source, chosen=None, scale="standard", metric="euclidean"):
         ("joined", whole(45000, 45300), "ignored"),
         ("sales to date", whole(20000, 50000), "feature"),
         ("mobile", whole(5, 90), "feature"),
+        ("Month", whole(1, 12), "ignored"),
+        ("months", whole(1, 12), "feature"),
         ("name", [f"person {n}" for n in range(N)], "ignored"),
         ("sex", ["f", "m"] * (N // 2), "descriptive"),
         ("member", [True, False] * (N // 2), "descriptive"),

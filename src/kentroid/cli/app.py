@@ -1,5 +1,7 @@
 """The commands, and what becomes of their errors."""
 
+import atexit
+import gc
 import logging
 import os
 import signal
@@ -56,6 +58,11 @@ class _CompilingNotice(logging.Handler):
 
 
 def main(arguments: Sequence[str] | None = None) -> NoReturn:
+    if arguments is None:
+        # The process is ours. Looking for cycles among the libraries' objects, as they load and
+        # again at exit, would take a fifth of a small job's time.
+        gc.set_threshold(1_000_000)
+        atexit.register(gc.freeze)
     compiling, notice = logging.getLogger("kentroid.compiling"), _CompilingNotice()
     compiling.setLevel(logging.INFO)
     compiling.addHandler(notice)

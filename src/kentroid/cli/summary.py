@@ -4,7 +4,6 @@ import json
 import math
 import shutil
 import textwrap
-from dataclasses import asdict
 from pathlib import Path
 
 from kentroid.cli.terminal import print_table, printable, say
@@ -26,7 +25,7 @@ def print_json(result: Result, judged: bool, files: dict[str, Path]) -> None:
         "metric": result.model.metric,
         "scale": result.model.scale,
         "centers": list(zip(*result.model.center_values.values(), strict=True)),
-        "roles": [asdict(role) for role in result.roles],
+        "roles": [vars(role) for role in result.roles],
         "notes": _notes(result),
         "files": {kind: str(path) for kind, path in files.items()},
     }

@@ -4,7 +4,6 @@ import json
 import math
 import re
 from contextlib import suppress
-from dataclasses import asdict
 from pathlib import Path
 from typing import Any, NamedTuple, get_args
 
@@ -51,7 +50,7 @@ def dumps(model: Contents) -> str:
         "metric": model.metric,
         "scale": model.scale,
         "precision": model.encoder.dtype,
-        "roles": [asdict(role) for role in model.roles],
+        "roles": [vars(role) for role in model.roles],
         "features": features,
         "centers": model.centers.tolist(),
         "scaled_centers": model.scaled_centers.tolist(),

@@ -55,12 +55,12 @@ def parse_numbers(cells: pl.Series, mark: str) -> tuple[NDArray[np.float64], NDA
     return values, others.filter(parsed.to_series().is_null()).to_numpy().astype(np.intp)
 
 
-def decimal_votes(columns: Sequence[pl.Series]) -> NDArray[np.int64]:
+def decimal_votes(cells: pl.Series, columns: int) -> NDArray[np.int64]:
     """Per column, the cells that need a decimal point, that need a comma, and that fit both ways
-    with a point in them (1.234) or a comma (1,234).
+    with a point in them (1.234) or a comma (1,234). `cells` holds the columns end to end.
     """
     cell = pl.first()
-    bare = pl.concat(columns).to_frame().select(_bare(_tidy(cell)))
+    bare = cells.to_frame().select(_bare(_tidy(cell)))
     point, comma = (cell.str.contains(rf"^[+-]?{_unsigned(mark)}$") for mark in ".,")
     counts = bare.select(
         point=point & ~comma & cell.str.contains("[0-9]"),
@@ -68,7 +68,7 @@ def decimal_votes(columns: Sequence[pl.Series]) -> NDArray[np.int64]:
         either_point=point & comma & cell.str.contains(".", literal=True),
         either_comma=point & comma & cell.str.contains(",", literal=True),
     )
-    return counts.fill_null(False).to_numpy().reshape(len(columns), -1, 4).sum(axis=1)
+    return counts.fill_null(False).to_numpy().reshape(columns, -1, 4).sum(axis=1)
 
 
 def category_keys(cells: pl.Series) -> pl.Series:

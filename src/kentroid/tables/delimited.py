@@ -15,7 +15,9 @@ import polars as pl
 
 from kentroid.engine.errors import InputError
 from kentroid.tables.cells import quoted
-from kentroid.tables.layout import HEAD_ROWS, decimal_marks, find_layout, without_footer
+from kentroid.tables.decimals import decimal_marks
+from kentroid.tables.footer import without_footer
+from kentroid.tables.layout import HEAD_ROWS, find_layout
 from kentroid.tables.limits import MAX_COLUMNS, MAX_LINE, check_limit
 from kentroid.tables.table import Array, Batch, ReadOptions, Table
 

@@ -17,8 +17,8 @@ import polars as pl
 
 from kentroid.engine.errors import InputError
 from kentroid.tables.cells import quoted
+from kentroid.tables.decimals import decimal_marks
 from kentroid.tables.delimited import read_delimited
-from kentroid.tables.layout import decimal_marks
 from kentroid.tables.limits import MAX_COLUMNS, check_limit
 from kentroid.tables.table import (
     BATCH_CELLS,

@@ -70,6 +70,7 @@ _DATE_NAME = re.compile(
     r"(?!.*(to date|since))(.* )?(date|datetime|timestamp|dob|datum|fecha)( .*)?|.*ed (at|on)"
     r"|joined|created|updated|modified|hired|born|birthday|birthdate|signup|signed up|day"
 )
+_DATE_PARTS = {"month": 12, "day": 31, "quarter": 4, "weekday": 7, "day of week": 7}
 _MONTH = _any_of("jan feb mar apr may jun jul aug sep oct nov dec") + r"[a-z]*\.?"
 _DATE = (
     r"(?i)^\s*(\d{4}[-/.]\d\d?([-/.]\d\d?)?|\d\d?[-/.]\d\d?[-/.]\d{2,4}|\d\d?:\d\d(:\d\d)?"
@@ -200,6 +201,8 @@ def _kind_of_numbers(
         return Kind.CODE, "a code, by its name"
     if _YEAR.fullmatch(words) and numbers.low >= 1500 and numbers.high <= 2100:
         return Kind.LABEL, "a year"
+    if words in _DATE_PARTS and numbers.low >= 0 and numbers.high <= _DATE_PARTS[words]:
+        return Kind.LABEL, "part of a date"
     if facts.glance is not None and facts.glance.str.contains(r"^\s*0\d{3,}\s*$").any():
         return Kind.LABEL, _PADDED_ID
     if _are_row_numbers(numbers, rows):

@@ -101,7 +101,7 @@ def survey(table: Table, weights: Array | None = None) -> Survey:
     rows = 0
     for batch in table.batches():
         if not rows:
-            columns, numeric = _glance(table, batch)
+            columns, numeric = glance(table, batch)
             moments = _Moments(len(numeric))
             room = max(min(SAMPLE_ROWS, SAMPLE_CELLS // max(len(numeric), 1)), 200)
             sample, sample_rows = np.empty((0, len(numeric))), np.empty(0, np.intp)
@@ -134,7 +134,7 @@ def survey(table: Table, weights: Array | None = None) -> Survey:
     return Survey(rows, columns)
 
 
-def _glance(table: Table, batch: Batch) -> tuple[list[ColumnFacts], list[int]]:
+def glance(table: Table, batch: Batch) -> tuple[list[ColumnFacts], list[int]]:
     """The columns, and which of them may hold numbers, going by a few rows."""
     few = batch.take(scattered_rows(len(batch), _GLANCE_ROWS))
     dtypes = few.dtypes
@@ -142,7 +142,7 @@ def _glance(table: Table, batch: Batch) -> tuple[list[ColumnFacts], list[int]]:
     counts = dict(zip(text, np.isfinite(few.numbers(text)).sum(axis=0), strict=True))
     columns, numeric = [], []
     for place, (name, dtype) in enumerate(zip(table.columns, dtypes, strict=True)):
-        cells = None if dtype.is_numeric() else as_text(few.columns[place]).drop_nulls()
+        cells = None if dtype.is_numeric() else as_text(few.columns[place])
         columns.append(ColumnFacts(name, dtype, cells))
         if dtype.is_numeric() or (
             place in counts and 4 * counts[place] >= len(few.unreadable(place))

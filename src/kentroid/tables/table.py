@@ -88,9 +88,8 @@ class Batch:
                 self._parsed[column] = cells.cast(pl.Float64).to_numpy(), np.empty(0, np.intp)
             else:
                 text.setdefault(self.marks[column], []).append(column)
-        # Columns are parsed end to end, so that a wide table costs no more than a long one.
         for mark, group in text.items():
-            cells = pl.concat([as_text(self.columns[column]) for column in group])
+            cells = end_to_end([self.columns[column] for column in group])
             values, unreadable = parse_numbers(cells, mark)
             ends = np.searchsorted(unreadable, np.arange(1, len(group)) * len(self))
             by_column = zip(values.reshape(len(group), -1), np.split(unreadable, ends), strict=True)
@@ -138,6 +137,11 @@ def as_text(cells: pl.Series) -> pl.Series:
         shown = [None if cell is None else str(cell) for cell in cells.to_list()]
         return pl.Series(cells.name, shown, pl.String)
     return cells.cast(pl.String)
+
+
+def end_to_end(columns: Sequence[pl.Series]) -> pl.Series:
+    """Columns as one run of text, so that a wide table costs no more than a long one."""
+    return pl.concat(map(as_text, columns), rechunk=len(columns[0]) < 2**14)
 
 
 @dataclass

@@ -14,7 +14,7 @@ import polars as pl
 from kentroid.engine.errors import InputError
 from kentroid.tables.cells import quoted
 from kentroid.tables.limits import check_limit
-from kentroid.tables.survey import Survey, survey
+from kentroid.tables.survey import glance, survey
 from kentroid.tables.table import Array, Batch, Table, as_text, frame_of, free_name
 
 FORMATS = ("csv", "parquet", "xlsx")
@@ -55,11 +55,8 @@ def write_labeled(
 ) -> None:
     """Every row's cells as typed, then its cluster, which is empty for a label of -1."""
     names = [*([] if labels_only else table.columns), label_column(table)]
-    types: dict[int, pl.DataType] = {}
-    if file_format != "csv" and not labels_only:
-        facts = survey(table)
-        check_format(file_format, facts.rows, len(table.columns))
-        types = _number_types(facts)
+    check_format(file_format, columns=len(names) - 1)
+    types = {} if file_format == "csv" or labels_only else _number_types(table)
 
     def frames() -> Iterator[pl.DataFrame]:
         for batch, labels in labeled:
@@ -75,10 +72,13 @@ def write_labeled(
     write(file, names, frames())
 
 
-def _number_types(facts: Survey) -> dict[int, pl.DataType]:
+def _number_types(table: Table) -> dict[int, pl.DataType]:
     """The columns of text that lose nothing as numbers, for formats that have types."""
     types: dict[int, pl.DataType] = {}
-    for place, column in enumerate(facts.columns):
+    columns, numeric = glance(table, next(table.batches()))
+    if all(columns[place].dtype != pl.String for place in numeric):
+        return types
+    for place, column in enumerate(survey(table).columns):
         numbers = column.numbers
         if column.glance is None or not numbers or not numbers.count or column.unreadable:
             continue
