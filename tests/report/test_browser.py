@@ -8,8 +8,10 @@ from fitted import columns_of, groups, partition_of
 from playwright.sync_api import sync_playwright
 
 from kentroid.analysis import Column
+from kentroid.analysis.study import run_study
 from kentroid.engine.runs import Record
 from kentroid.report import Report, TraceStep, trace_page
+from kentroid.report.study_report import study_page
 
 MARKUP = "</script><b>"
 X = groups(12 * np.eye(3, 4))
@@ -89,3 +91,9 @@ def test_the_trace(visit, n_columns):
     )
     captions = page.locator(".steps figcaption b").all_inner_texts()
     assert (len(captions), captions[:2], captions[-1]) == (12, ["Step 0", "Step 1"], "Step 29")
+
+
+def test_the_study(visit):
+    study = run_study({"raw": X, "equal variance": X / X.std(axis=0)}, [2, 3, 4], [1, 2], 5, seed=0)
+    page = visit(study_page(study, [MARKUP] * 4, "blobs.csv", "kentroid study"))
+    assert page.inner_text(".answers li").startswith("The best k is 3")

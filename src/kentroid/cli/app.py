@@ -14,6 +14,7 @@ import typer
 
 from kentroid.cli.fit import fit
 from kentroid.cli.predict import predict
+from kentroid.cli.study import study
 from kentroid.cli.terminal import note, say
 from kentroid.cli.trace import trace
 from kentroid.engine.errors import InputError
@@ -30,6 +31,7 @@ app = typer.Typer(
 app.command()(fit)
 app.command()(predict)
 app.command()(trace)
+app.command()(study)
 
 
 def _print_version(wanted: bool) -> None:
