@@ -136,3 +136,15 @@ def test_one_seed_gives_one_answer_on_any_number_of_threads():
 def test_a_bad_range_is_refused(ks):
     with pytest.raises(ValueError, match="ks must hold whole numbers"):
         choose_k(groups(THREE), ks)
+
+
+@pytest.mark.parametrize(("metric", "n_columns"), [("cosine", 2), ("correlation", 3)])
+def test_an_even_circle_of_directions_has_no_natural_groups(metric, n_columns):
+    X = np.random.default_rng(0).normal(size=(1000, n_columns))
+    assert choose_k(X, metric=metric, random_state=0).verdict != "natural"
+
+
+def test_an_outlier_does_not_pass_for_a_segment():
+    X = np.vstack([np.random.default_rng(0).random((500, 2)), [900, 900]])
+    assert choose_k(X, random_state=0).k > 2
+    assert "only a few stray rows" in choose_k(X, [2], random_state=0).explanation

@@ -69,3 +69,11 @@ def test_a_sample_keeps_small_clusters_and_their_weight():
     sample = draw_by_cluster(partition, 2000)
     totals = np.bincount(partition.labels[sample.index], sample.weights)
     assert totals == pytest.approx([50_000, 3], rel=0.06)
+
+
+@pytest.mark.parametrize("weights", [None, np.array([2.0, 1, 1, 1, 1, 2])])
+def test_medians_are_compared_with_the_overall_median(weights):
+    X = np.array([[0.0], [1], [2], [20], [21], [40]])
+    partition = partition_of(X, 2, "manhattan", weights)
+    column = Column("x", X[:, 0], centers=partition.centers[:, 0])
+    assert profile(partition, [column]).features[0].overall == 11

@@ -47,7 +47,7 @@ class _Candidate(NamedTuple):
     solution: Solution
     scores: Scores
     separation: Separation
-    has_sliver: bool
+    slivers: Array  # True for each cluster too small to be a useful segment
 
 
 def choose_k(
@@ -153,8 +153,8 @@ class _Trials:
             solution, separation = self._fit(k)
             totals = np.bincount(solution.labels, self._sample.weights)
             is_small = totals < _SLIVER * totals.mean()
-            has_sliver = bool((is_small | (np.bincount(solution.labels) == 1)).any())
-            self._candidates[k] = _Candidate(solution, self.score(solution), separation, has_sliver)
+            slivers = is_small | (np.bincount(solution.labels) == 1)
+            self._candidates[k] = _Candidate(solution, self.score(solution), separation, slivers)
         return self._candidates[k]
 
     def groups_beyond(self, k: int) -> int:
@@ -169,8 +169,11 @@ class _Trials:
         return solution, find_valleys(self._sample, solution.labels, len(solution.centers))
 
 
-def _rank(candidate: _Candidate) -> tuple[bool, float]:
-    return not candidate.has_sliver, np.nan_to_num(candidate.scores.silhouette, nan=-2)
+def _rank(candidate: _Candidate) -> tuple[bool, bool, float]:
+    """Best are fits that divide the bulk of the rows, then those that cut off no outliers."""
+    slivers = candidate.slivers
+    silhouette = np.nan_to_num(candidate.scores.silhouette, nan=-2)
+    return (~slivers).sum() > 1, not slivers.any(), silhouette
 
 
 def _recommend(candidates: dict[int, _Candidate]) -> tuple[int, str]:
@@ -188,7 +191,10 @@ def _recommend(candidates: dict[int, _Candidate]) -> tuple[int, str]:
     if len(candidates) == 1:
         return favourite, "no other could be tried"
     if any(each.scores.silhouette > width for each in candidates.values()):
-        return favourite, "it has the best silhouette among fits with no tiny cluster"
+        return (
+            favourite,
+            "it has the best silhouette once fits that only cut off outliers are set aside",
+        )
     return favourite, "it has the best silhouette"
 
 

@@ -8,7 +8,8 @@ from functools import cached_property
 import numpy as np
 
 from kentroid.analysis.inputs import Column, Partition
-from kentroid.analysis.samples import Sample, affordable_rows, draw_by_cluster
+from kentroid.analysis.samples import Sample, affordable_rows, cluster_members, draw_by_cluster
+from kentroid.engine.metrics import Rule
 from kentroid.kernels.arrays import Array, Floats, Indices
 
 _CELLS = 20_000_000  # beyond this many, profiles come from a sample
@@ -97,10 +98,8 @@ def example_rows(partition: Partition) -> list[tuple[Indices, Indices]]:
     """For each cluster, the rows nearest to its center and the rows farthest from it."""
     sample = _draw(partition)
     costs = sample.row_costs(partition.centers)
-    labels = partition.labels[sample.index]
-    ends = np.bincount(labels, minlength=partition.k).cumsum()
     examples = []
-    for members in np.split(np.argsort(labels, kind="stable"), ends[:-1]):
+    for members in cluster_members(partition.labels[sample.index], partition.k):
         by_cost = sample.index[members[np.argsort(costs[members])]]
         examples.append((by_cost[:_EXAMPLES], by_cost[_EXAMPLES:][::-1][:_EXAMPLES]))
     return examples
@@ -127,7 +126,21 @@ def _numbers(column: Column, sample: Sample, labels: Array, k: int) -> NumberPro
         explained = np.nansum(totals * shifts**2) / squares if varies else 0.0
         standing = np.nan_to_num(shifts / spread) if varies else np.zeros(k)
     centers = overall + shifts if column.centers is None else np.asarray(column.centers)
+    has_medians = sample.metric.rule is Rule.MEDIAN and not sample.metric.binary
+    if has_medians and varies and column.centers is not None:  # compare like with like
+        overall += _median(values, weights)
+        standing = (centers - overall) / spread
     return NumberProfile(column, float(explained), standing, centers, overall, spread)
+
+
+def _median(values: Floats, weights: Floats) -> float:
+    """The midpoint on an even split, as for a center."""
+    if (weights == weights[0]).all():
+        return float(np.median(values))
+    low, high = (
+        np.quantile(v, 0.5, weights=weights, method="inverted_cdf") for v in (values, -values)
+    )
+    return float(low - high) / 2
 
 
 def _categories(

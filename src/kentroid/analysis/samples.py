@@ -13,6 +13,9 @@ from kentroid.engine.metrics import Metric
 from kentroid.engine.sources import rows_of
 from kentroid.kernels.arrays import Array, Floats, Indices
 
+# A short search finds the same groups as the full one; it gives up only the last digits of cost.
+_SETTINGS = Settings(effort=0.3)
+
 
 @dataclass(frozen=True)
 class Sample:
@@ -61,7 +64,7 @@ class Sample:
         return replace(self, source=X, index=np.arange(len(X)))
 
     def fit(self, k: int, rng: np.random.Generator) -> Solution:
-        return fit(self.rows(), k, Settings(), rng=rng)
+        return fit(self.rows(), k, _SETTINGS, rng=rng)
 
     def row_costs(self, centers: Array) -> Floats:
         rows = self.rows()
@@ -74,6 +77,12 @@ class Sample:
             return rows_of(self.X, self.metric, weights, gaps=True, n_threads=self.n_threads)
         except RowError as error:
             raise RowError(int(self.index[error.row]), error.column, error.problem) from None
+
+
+def cluster_members(labels: Array, k: int) -> list[Indices]:
+    """The positions of each label from 0 to k - 1."""
+    ends = np.bincount(labels, minlength=k).cumsum()
+    return np.split(np.argsort(labels.astype(np.min_scalar_type(k)), kind="stable"), ends[:-1])
 
 
 def cluster_means(points: Floats, labels: Array, weights: Floats, k: int) -> Floats:

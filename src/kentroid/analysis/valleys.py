@@ -8,10 +8,11 @@ twenty rows stand out beside one of thousands, which Hartigan's dip test cannot 
 """
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
-from kentroid.analysis.samples import Sample, cluster_means
+from kentroid.analysis.samples import Sample, cluster_means, cluster_members
 from kentroid.kernels.arrays import Array, Floats, Labels
 
 SMALLEST_GROUP = 4  # a cluster of fewer rows is a few strays, neither a group nor a slice
@@ -31,14 +32,14 @@ class Separation:
     evidence: dict[tuple[int, int], float]  # of a valley, for each pair of neighbouring clusters
     strays: Array  # True for a cluster too small to test; it touches nothing
 
-    @property
+    @cached_property
     def touching(self) -> list[tuple[int, int]]:
         return [pair for pair, evidence in self.evidence.items() if evidence < _ENOUGH]
 
     def runs_into(self, cluster: int) -> list[int]:
         return sorted(sum(pair) - cluster for pair in self.touching if cluster in pair)
 
-    @property
+    @cached_property
     def n_groups(self) -> int:
         """How many separate groups there are, counting clusters that touch as one."""
         group = np.arange(len(self.strays))
@@ -59,7 +60,7 @@ class Separation:
 def find_valleys(sample: Sample, labels: Labels, k: int) -> Separation:
     """Test each cluster against its nearest ones."""
     points, weights, rng = sample.points, sample.weights, np.random.default_rng(0)
-    members = [np.flatnonzero(labels == cluster) for cluster in range(k)]
+    members = cluster_members(labels, k)
     strays = np.array([len(rows) < SMALLEST_GROUP for rows in members])
     tested = np.flatnonzero(~strays).tolist()
     means = cluster_means(points, labels, weights, k)
@@ -79,6 +80,8 @@ def find_valleys(sample: Sample, labels: Labels, k: int) -> Separation:
         far, far_weights = _project(points, weights, members[second], means[second], -line)
         places = np.concatenate([near, 1 - far])
         places += _blur(line, sample.rounding_steps) * rng.uniform(-0.5, 0.5, len(places))
+        if sample.metric.unit_length and line.any():
+            places = _along_the_arc(places, means[first], line)
         evidence[first, second] = _evidence(places, np.concatenate([near_weights, far_weights]))
     return Separation(evidence, strays)
 
@@ -104,6 +107,13 @@ def _blur(line: Floats, steps: Floats) -> float:
     It is the sum of two columns' steps, because a change of category changes two columns.
     """
     return float(np.sort(np.abs(line) * steps)[-2:].sum() / (line @ line or 1.0))
+
+
+def _along_the_arc(places: Floats, mean: Floats, line: Floats) -> Floats:
+    """Places as angles, because directions spread evenly round a circle crowd a chord's ends."""
+    sines = (mean @ line + np.append(places, [0, 1]) * (line @ line)) / np.linalg.norm(line)
+    angles = np.arcsin(sines.clip(-1, 1))
+    return (angles[:-2] - angles[-2]) / (angles[-1] - angles[-2] or 1.0)
 
 
 def _evidence(places: Floats, weights: Floats) -> float:

@@ -100,6 +100,10 @@ def _in_words(
     elif n_rows < _FEW_ROWS * k:
         headline = f"{k} {verdict} segments"
         shape = "There are too few rows to tell natural groups from chance."
+    elif not separation.touching:
+        return "No natural groups, only a few stray rows", (
+            "One cluster holds all the rest. To divide it, remove the strays or raise k."
+        )
     else:
         headline = f"No natural groups, but {k} stable segments"
         if verdict == "unstable":

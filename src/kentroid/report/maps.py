@@ -1,5 +1,6 @@
 """Scatter plots of the rows, on principal components or on any columns."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any
@@ -10,6 +11,8 @@ from plotly.graph_objects import Figure
 from kentroid.analysis.profiles import ColumnProfile, NumberProfile
 from kentroid.kernels.arrays import Array, Floats
 from kentroid.report.style import GRID, INK, NEUTRAL, color, compact, figure, label, percent
+
+_SHARE = r" \(\S+ of variance\)$"  # a title in three dimensions has no room for it
 
 
 @dataclass(frozen=True)
@@ -78,17 +81,17 @@ class Scatter:
     def flat(self, x: Axis, y: Axis) -> Figure:
         size = 9 if len(self.labels) < 100 else 7 if len(self.labels) < 1000 else 4
         traces = self._draw("scatter", {"x": x, "y": y}, size)
-        return figure(traces, 520, xaxis=x.layout(), yaxis=y.layout())
+        return figure(traces, 440, xaxis=x.layout(), yaxis=y.layout())
 
     def solid(self, x: Axis, y: Axis, z: Axis) -> Figure:
         axes = {"x": x, "y": y, "z": z}
         scene: dict[str, Any] = {
-            f"{key}axis": {"title": label(axis.name.split(" (")[0], 24), "gridcolor": GRID}
+            f"{key}axis": {"title": label(re.sub(_SHARE, "", axis.name), 24), "gridcolor": GRID}
             for key, axis in axes.items()
         }
-        scene |= {"aspectmode": "cube", "camera": {"eye": {"x": 1.5, "y": -1.5, "z": 0.7}}}
+        scene |= {"aspectmode": "cube", "camera": {"eye": {"x": 0.9, "y": -2.1, "z": 0.9}}}
         traces = self._draw("scatter3d", axes, 4 if len(self.labels) < 1000 else 2)
-        return figure(traces, 520, scene=scene, dragmode="turntable")
+        return figure(traces, 440, showlegend=False, scene=scene, dragmode="turntable")
 
     def _traces(self) -> dict[int, Array]:
         shown = np.minimum(self.labels, self.n_clusters)

@@ -15,12 +15,24 @@ _PALETTE = [
     *("#2468b4", "#d9730d", "#1b9277", "#b8478f", "#7a5fc7", "#9a7b0a"),
     *("#cc3d3d", "#2296b8", "#648f23", "#8a5a44", "#334e7d", "#5f6b78"),
 ]
-_AXIS = {"gridcolor": GRID, "zeroline": False, "automargin": True, "title": {"standoff": 8}}
+_AXIS = {
+    "gridcolor": GRID,
+    "zeroline": False,
+    "automargin": True,
+    "title": {"standoff": 8},
+    "ticklabelstandoff": 4,
+}
 _LAYOUT = {
     "template": "none",
     "font": {"family": "system-ui, sans-serif", "size": 12, "color": MUTED},
     "margin": {"l": 8, "r": 12, "t": 12, "b": 8},
-    "legend": {"orientation": "h", "x": 0, "y": 1.01, "yanchor": "bottom"},
+    "legend": {
+        "orientation": "h",
+        "x": 0,
+        "y": 1.01,
+        "yanchor": "bottom",
+        "itemsizing": "constant",
+    },
     "hovermode": "closest",
     "dragmode": False,  # so that a finger on a figure still scrolls the page
     "xaxis": _AXIS,
@@ -74,6 +86,7 @@ def curves(
             "mode": "lines+markers" if len(x) <= 40 else "lines",
             "line": {"color": color(index), "width": 2},
             "marker": {"symbol": index},
+            "cliponaxis": False,
         }
         for index, (name, y) in enumerate(lines.items())
     ]

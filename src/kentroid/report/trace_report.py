@@ -37,6 +37,7 @@ def trace_page(
     # A long run changes most at the start, so its pictures thin out toward the end.
     drawn = np.geomspace(1, len(steps), _MOST_PICTURES).round().astype(int) - 1
     drawn = np.minimum(np.maximum(drawn, np.arange(_MOST_PICTURES)), len(steps) - 1)
+    ranges = {"xaxis_range": _range(x), "yaxis_range": _range(y)}
     figures = charts.iteration_charts(steps, 0, "Step")
     for index in np.unique(drawn):
         scatter = Scatter(
@@ -52,7 +53,7 @@ def trace_page(
             | {"mode": "lines", "line": {"color": color(cluster), "dash": "dot"}, "zorder": -1}
             for cluster in range(scatter.n_clusters)
         ]
-        figures[f"step{index}"] = picture.add_traces(trails)
+        figures[f"step{index}"] = picture.add_traces(trails).update_layout(ranges)
     return pages.page(
         "trace.html",
         figures,
@@ -64,6 +65,14 @@ def trace_page(
         n_points=len(rows),
         n_columns=len(names),
     )
+
+
+def _range(axis: Axis) -> tuple[float, float]:
+    """Room for the rows and every step's centers, so that all pictures share a scale."""
+    values = np.concatenate([axis.values, axis.centers])
+    low, high = np.nanmin(values), np.nanmax(values)
+    margin = (high - low) / 12 or 1
+    return low - margin, high + margin
 
 
 def _plane(points: Floats, centers: Floats, names: Sequence[str]) -> list[Axis]:
