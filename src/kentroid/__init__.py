@@ -11,6 +11,7 @@ if TYPE_CHECKING:
     from kentroid.clustering import cluster as cluster
     from kentroid.clustering import load as load
     from kentroid.estimator import KMeans as KMeans
+    from kentroid.estimator import k_means as k_means
     from kentroid.estimator import kmeans_plusplus as kmeans_plusplus
 
 # Names load on first use, so that a command pays only for the libraries it needs.
@@ -18,6 +19,7 @@ _HOMES = {
     "KMeans": "estimator",
     "choose_k": "analysis",
     "cluster": "clustering",
+    "k_means": "estimator",
     "kmeans_plusplus": "estimator",
     "load": "clustering",
     "matlab": "matlab",

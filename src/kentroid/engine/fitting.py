@@ -70,7 +70,7 @@ def fit(
     settings: Settings,
     rng: np.random.Generator,
     on_step: Callable[[Record], None] | None = None,
-    warning: type[Warning] = ClusteringWarning,
+    warn: bool = True,
 ) -> Solution:
     require_k(k, rows.n_rows)
     limits, own_start = Limits(settings.max_iter, settings.tol), isinstance(settings.init, str)
@@ -89,9 +89,9 @@ def fit(
             searched = solution_of(rows, polished, limits, renumber=own_start)
             solution = searched if searched.cost < solution.cost else solution
 
-    if (count := len(solution.centers)) < k:
+    if warn and (count := len(solution.centers)) < k:
         message = f"asked for {k} clusters, but the data has only {count} distinct row"
-        warnings.warn(message + "s" * (count != 1), warning, stacklevel=3)
+        warnings.warn(message + "s" * (count != 1), ClusteringWarning, stacklevel=3)
     return solution
 
 

@@ -34,6 +34,7 @@ class Rows(ABC):
         self, shape: tuple[int, int], metric: Metric, weights: Floats | None, dtype: Any
     ) -> None:
         self.n_rows, self.n_columns = shape
+        self.cells_a_row = self.n_columns  # that are stored, on average
         self.metric = metric
         self.weights = weights  # None when all are 1
         self.dtype = np.dtype(dtype)  # of the centers that a fit returns
@@ -140,14 +141,33 @@ class Rows(ABC):
         """Equal for equal labels and, all but certainly, different otherwise."""
         return crc32(self.labels.data), self.totals().counts.tobytes()
 
+    def movement(self, old: Floats, new: Floats) -> float:
+        """The centers' total squared movement."""
+        shift = new - old
+        return float(np.einsum("ij,ij->", shift, shift))
+
+    def nearest(self, centers: Array) -> Labels:
+        """Each row's nearest center, for a caller that wants nothing else."""
+        self.assign(centers, once=True)
+        return self.labels
+
+    def in_memory(self) -> "Rows":
+        """All the rows, held in this process's memory."""
+        return self
+
     def farthest(self, centers: Floats, count: int) -> Floats:
         """About `count` rows of some weight, the farthest from their centers first."""
+        return self.take(self.costliest(centers, count)[0])
+
+    def costliest(self, centers: Floats, count: int) -> tuple[Indices, Floats]:
+        """The numbers of the `farthest` rows, and their costs."""
         costs = self.row_costs(centers)
         if self.weights is not None:
             costs[self.weights == 0] = 0
         threshold = np.partition(costs, -count)[-count] if count < len(costs) else 0.0
         rows = np.flatnonzero((costs >= threshold) & (costs > 0))
-        return self.take(rows[np.argsort(-costs[rows], kind="stable")[:count]])
+        rows = rows[np.argsort(-costs[rows], kind="stable")[:count]]
+        return rows, costs[rows]
 
     def random_rows(self, count: int, rng: np.random.Generator) -> Indices:
         """Up to `count` different rows, drawn in proportion to weight."""
@@ -167,24 +187,33 @@ class Rows(ABC):
         """
         if count >= self.n_rows:
             return np.arange(self.n_rows), self.weights
-        mass = np.ones(self.n_rows) if centers is None else self.nearest_costs(centers)
+        odds = np.zeros(self.n_rows) if centers is None else self.nearest_costs(centers)
         if self.weights is None:
-            mass += mass.mean() or 1.0
+            weight, cost = float(self.n_rows), odds.sum()
         else:
-            mass += np.einsum("i,i->", mass, self.weights) / self.weights.sum() or 1.0
-            mass *= self.weights
-        running = np.cumsum(mass)
-        share = running[-1] / count
-        # One draw from each equal share of the mass, which spreads them more evenly than chance.
-        targets = np.minimum(
-            (np.arange(count) + rng.random(count)) * share, running[-1] * (1 - 1e-15)
-        )
-        rows, draws = np.unique(np.searchsorted(running, targets, "right"), return_counts=True)
-        weights = draws * share / mass[rows]
-        return rows, weights if self.weights is None else weights * self.weights[rows]
+            weight, cost = self.weights.sum(), np.einsum("i,i->", odds, self.weights)
+        floor = cost / weight or 1.0
+        odds += floor
+        return self.draw_at(odds, *even_targets(cost + floor * weight, count, rng))
+
+    def draw_at(self, odds: Floats, targets: Floats, share: float) -> tuple[Indices, Floats]:
+        """The rows where the running total of odds times weight passes each target.
+
+        Their weights make each draw stand for one `share` of that total.
+        """
+        running = np.cumsum(odds if self.weights is None else odds * self.weights)
+        places = np.searchsorted(running, np.minimum(targets, running[-1] * (1 - 1e-15)), "right")
+        rows, draws = np.unique(places, return_counts=True)
+        return rows, draws * share / odds[rows]
 
     def nearest_costs(self, centers: Floats) -> Floats:
         """Each row's unweighted cost against its nearest center."""
         if len(centers) > 1:
             self.assign(centers, once=True)
         return self.row_costs(centers)
+
+
+def even_targets(total: float, count: int, rng: np.random.Generator) -> tuple[Floats, float]:
+    """A random point in each equal share of a total, which is more even than chance; the share."""
+    share = total / count
+    return np.minimum((np.arange(count) + rng.random(count)) * share, total * (1 - 1e-15)), share

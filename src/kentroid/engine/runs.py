@@ -92,8 +92,7 @@ def run_lloyd(
             cheapest, least_cost = step.centers, cost
         if step.iteration == 1 and limits.tol:
             threshold = limits.tol * rows.variance()
-        shift = step.next_centers - step.centers
-        movement = np.einsum("ij,ij->", shift, shift)
+        movement = rows.movement(step.centers, step.next_centers)
         if step.moved == 0 or movement == 0:
             stop = Stop.SETTLED
         elif movement <= threshold:

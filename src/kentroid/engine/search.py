@@ -27,7 +27,8 @@ def one_column_optimum(rows: Rows, k: int) -> Floats | None:
 def search(rows: Rows, centers: Floats, effort: float, rng: np.random.Generator) -> Floats | None:
     """Centers that are likely to lead to a lower cost, if it finds any."""
     if suits(rows, len(centers)):
-        return swap_search(rows, centers, effort, rng)
+        return swap_search(rows.in_memory(), centers, effort, rng)
     size = max(FEWEST_SAMPLE_ROWS, SAMPLE_ROWS_A_CENTER * len(centers))
-    sample = rows if 2 * size > rows.n_rows else rows.subset(*rows.draw(size, rng, centers))
+    few = 2 * size > rows.n_rows
+    sample = rows.in_memory() if few else rows.subset(*rows.draw(size, rng, centers))
     return breathe(sample, centers, effort, rng)

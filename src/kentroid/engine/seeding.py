@@ -27,17 +27,33 @@ POOL_ROWS_A_SEED = 24
 POOL_CELLS = 2**21  # or an eighth of the data, if that is more
 
 
-def kmeans_plusplus(rows: Rows, k: int, rng: np.random.Generator) -> Indices:
+def kmeans_plusplus(
+    rows: Rows, k: int, rng: np.random.Generator, trials: int | None = None
+) -> Indices:
     """The row numbers of k seeds. Some are repeats if the rows have too few distinct values."""
-    trials = 2 + int(math.log(k))
     chosen = rows.random_rows(1, rng)
     for target in _stages(rows, k):
-        seeds, chances = rows.take(chosen), rng.random((target - len(chosen), trials))
-        drawn, weights = rows.draw(_pool_size(rows, target), rng, seeds)
-        whole = len(drawn) == rows.n_rows and isinstance(rows, DenseRows)
-        pool = rows if whole else rows.subset(drawn, weights)
-        chosen = np.concatenate([chosen, drawn[greedy_rounds(pool, seeds, chances)]])
+        count = target - len(chosen)
+        found = more_seeds(rows, rows.take(chosen), count, rng, trials or _trials(k))
+        chosen = np.concatenate([chosen, found])
     return np.resize(chosen, k)
+
+
+def more_seeds(
+    rows: Rows, seeds: Floats, count: int, rng: np.random.Generator, trials: int | None = None
+) -> Indices:
+    """The row numbers of up to `count` seeds to go with these: fewer once no row has a cost."""
+    total = len(seeds) + count
+    chances = rng.random((count, trials or _trials(total)))
+    drawn, weights = rows.draw(_pool_size(rows, total), rng, seeds)
+    pool = rows.in_memory() if len(drawn) == rows.n_rows else rows.subset(drawn, weights)
+    if isinstance(pool, DenseRows):
+        return drawn[_dense_rounds(pool, seeds, chances)]
+    return drawn[_sparse_rounds(pool, seeds, chances)]
+
+
+def _trials(k: int) -> int:
+    return 2 + int(math.log(k))
 
 
 def _stages(rows: Rows, k: int) -> list[int]:
@@ -48,11 +64,11 @@ def _stages(rows: Rows, k: int) -> list[int]:
 
 
 def _pool_size(rows: Rows, seeds: int) -> int:
-    affordable = max(POOL_CELLS // rows.n_columns, rows.n_rows // 8, 3 * seeds)
+    affordable = max(POOL_CELLS // rows.cells_a_row, rows.n_rows // 8, 3 * seeds)
     return min(max(FEWEST_POOL_ROWS, POOL_ROWS_A_SEED * seeds), affordable)
 
 
-def greedy_rounds(rows: Any, seeds: Floats, chances: Floats) -> Indices:
+def _dense_rounds(rows: DenseRows, seeds: Floats, chances: Floats) -> Indices:
     """Row numbers of further seeds: one for each row of `chances`, while any row has a cost."""
     pool = _pool_of(rows, seeds)
     width, size = padded(chances.shape[1], CENTERS_AT_ONCE), len(pool.weights)
@@ -69,6 +85,23 @@ def greedy_rounds(rows: Any, seeds: Floats, chances: Floats) -> Indices:
         if end < last:
             return chosen[:end].astype(np.intp)
     return chosen.astype(np.intp)
+
+
+def _sparse_rounds(rows: Any, seeds: Floats, chances: Floats) -> Indices:
+    """As `_dense_rounds`. Candidates are dense, so they get only the columns that the pool uses."""
+    nearest, chosen = rows.nearest_costs(seeds), []
+    pool, _ = rows.narrowed()
+    weights = np.ones(rows.n_rows) if rows.weights is None else rows.weights
+    for spots in chances:
+        running = np.cumsum(weights * nearest)
+        if running[-1] <= 0:
+            break
+        candidates = np.searchsorted(running, spots * running[-1], "right")
+        nearer = np.minimum(pool.distances(pool.take(candidates)), nearest[:, None])
+        best = np.einsum("ij,i->j", nearer, weights).argmin()
+        nearest = nearer[:, best]
+        chosen.append(candidates[best])
+    return np.array(chosen, np.intp)
 
 
 def _pool_of(rows: DenseRows, seeds: Floats) -> Pool:

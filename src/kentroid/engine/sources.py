@@ -14,6 +14,7 @@ from kentroid.kernels.arrays import Array, Floats
 MOST_ROWS = 2**31 - 2**16  # kernels number the rows of one matrix in 32 bits
 MOST_COLUMNS = 2**20
 COPY_CELLS = 2**17
+SPARSE_METRICS = ("euclidean", "cosine")
 
 
 def rows_of(
@@ -67,8 +68,8 @@ def checked_weights(weights: Any, n_rows: int) -> Floats | None:
         weights = np.full(n_rows, weights)
     require_weight_each(weights, n_rows)
     require_usable(weights)
-    require_some_weight(weights.max())
-    return weights
+    require_some_weight(heaviest := weights.max())
+    return None if heaviest == 1 and weights.min() == 1 else weights
 
 
 def require_weight_each(weights: Any, n_rows: int) -> None:

@@ -7,7 +7,16 @@ import numpy as np
 from kentroid.kernels.arrays import Floats
 from kentroid.kernels.compiling import inline, kernel, step
 from kentroid.kernels.cpu import STRIP
-from kentroid.kernels.move_rules import Partition, Rule, add, add_all, as_index, gap, price, recenter
+from kentroid.kernels.move_rules import (
+    Partition,
+    Rule,
+    add,
+    add_all,
+    as_index,
+    gap,
+    price,
+    recenter,
+)
 from kentroid.kernels.norms import fold, fold_quickly, length_of
 from kentroid.kernels.vectors import (
     Vector,

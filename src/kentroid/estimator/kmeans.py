@@ -1,8 +1,6 @@
-"""The scikit-learn front."""
+"""The estimator."""
 
-import sys
 import warnings
-from functools import partial
 from numbers import Integral
 from typing import Any, Self
 
@@ -14,15 +12,19 @@ from sklearn.base import (
     TransformerMixin,
 )
 from sklearn.exceptions import ConvergenceWarning
-from sklearn.utils.validation import check_is_fitted, check_random_state, validate_data
+from sklearn.utils.validation import check_is_fitted
 
-from kentroid.engine.errors import ClusteringWarning, InputError
-from kentroid.engine.fitting import Record, Settings, fit, require_k, require_number
+from kentroid.engine.errors import ClusteringWarning
+from kentroid.engine.fitting import Settings, Solution, checked_centers, fit, require_number
+from kentroid.engine.kinds import open_rows
 from kentroid.engine.metrics import metric_named
+from kentroid.engine.narrowing import fit_narrowed
 from kentroid.engine.randomness import generator_from
 from kentroid.engine.rows import Rows
-from kentroid.engine.seeding import kmeans_plusplus as plusplus_seeds
-from kentroid.engine.sources import rows_of
+from kentroid.engine.sources import SPARSE_METRICS
+from kentroid.engine.sparse import SparseRows
+from kentroid.engine.stream import Clusters, Stream, require_means
+from kentroid.estimator import conventions
 from kentroid.kernels.arrays import Array, Labels
 
 
@@ -32,6 +34,9 @@ class FewClustersWarning(ClusteringWarning, ConvergenceWarning):  # type: ignore
 
 class KMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, BaseEstimator):  # type: ignore[misc]
     """Exact k-means, with scikit-learn's interface.
+
+    X may be an array of any type and order, a memory-mapped one, a data frame, a SciPy sparse
+    matrix, or a Dask array or dataframe. For Dask, answers with a value for each row are lazy.
 
     Parameters
     ----------
@@ -59,7 +64,7 @@ class KMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, Ba
         None uses the cores the process may use, and obeys OMP_NUM_THREADS. Changes no result.
     random_state : int, RandomState, Generator or None, default=None
     verbose : int, default=0
-        Print each iteration to standard error.
+        Print each iteration.
     copy_x, algorithm
         Accepted for scikit-learn's sake. They change nothing: the input is never written.
 
@@ -75,8 +80,14 @@ class KMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, Ba
     n_iter_, converged_, history_
         About the winning start: its iterations, whether it came to rest, and a record of
         ``(iteration, moved, cost)`` for each.
+    n_steps_ : int
+        The batches that `partial_fit` has taken since any `fit`.
     n_features_in_, feature_names_in_
     """
+
+    cluster_centers_: Array
+    n_steps_: int
+    _stream: Stream | None
 
     def __init__(
         self,
@@ -113,25 +124,30 @@ class KMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, Ba
 
     def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
         """Cluster the rows of X. A weight of w counts as w copies of its row."""
-        X = self._validated(X, reset=True)
-        settings, rng = self._settings(X), generator_from(self.random_state)
+        X = conventions.validated(self, X, reset=True)
         rows = self._rows(X, sample_weight)
-        on_step = _print_step if self.verbose else None
-        solution = fit(rows, self.n_clusters, settings, rng, on_step, FewClustersWarning)
-        self.cluster_centers_ = solution.centers
-        self.labels_ = solution.labels
-        self.inertia_ = solution.cost
-        self.sizes_ = solution.sizes
-        self.costs_ = solution.costs
-        self.n_iter_ = solution.n_iter
-        self.converged_ = solution.converged
-        self.history_ = solution.history
-        if self.verbose:
-            ending = "converged" if self.converged_ else "stopped"
-            print(
-                f"{ending} at iteration {self.n_iter_}; final cost {self.inertia_:.10g}",
-                file=sys.stderr,
-            )
+        self._solve(rows, self._settings(X), generator_from(self.random_state))
+        return self
+
+    def partial_fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
+        """Take in one batch of a stream, so that each center is the mean of all its rows so far.
+
+        The first batch places the centers, unless `fit` has. `labels_`, `inertia_` and `costs_`
+        describe the latest batch, and `sizes_` the whole stream.
+        """
+        first = not self.__sklearn_is_fitted__()
+        X = conventions.validated(self, X, reset=first)
+        rows = self._rows(X, sample_weight)
+        require_means(rows.metric)
+        if first:
+            self._stream = self._start_stream(rows, self._settings(X))
+        elif self._stream is None or self._stream.centers is not self.cluster_centers_:
+            self._stream = self._resume_stream(generator_from(self.random_state))
+        if not (first and isinstance(self.init, str)):
+            self.costs_ = self._stream.update(rows)
+            self.cluster_centers_, self.sizes_ = self._stream.centers, self._stream.clusters.weights
+            self.labels_, self.inertia_ = rows.labels, float(self.costs_.sum())
+        self.n_steps_ = 1 if first else self.n_steps_ + 1
         return self
 
     def fit_predict(self, X: Any, y: Any = None, sample_weight: Any = None) -> Labels:
@@ -144,9 +160,7 @@ class KMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, Ba
 
     def predict(self, X: Any) -> Labels:
         """Each row's nearest center; on a tie, the lowest number."""
-        rows = self._new_rows(X)
-        rows.assign(self.cluster_centers_, once=True)
-        return rows.labels
+        return self._new_rows(X).nearest(self.cluster_centers_)
 
     def transform(self, X: Any) -> Array:
         """Each row's distance to each center. Euclidean distances are not squared."""
@@ -168,46 +182,60 @@ class KMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, Ba
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
+        tags.input_tags.sparse = self.metric in ("sqeuclidean", *SPARSE_METRICS)
         tags.transformer_tags.preserves_dtype = ["float64", "float32"]
         return tags
 
-    def _settings(self, X: Any) -> Settings:
-        if self.algorithm not in ("lloyd", "elkan"):
-            raise InputError(f"algorithm must be 'lloyd' or 'elkan'; got {self.algorithm!r}")
-        init = self.init
-        if callable(init):
-            seed = self.random_state
-            state = seed if isinstance(seed, np.random.Generator) else check_random_state(seed)
-            init = partial(init, X, self.n_clusters, random_state=state)
-        elif not isinstance(init, str) and self.n_init not in ("auto", 1):
-            message = f"init is an array, so there is one start instead of n_init={self.n_init}"
-            warnings.warn(message, RuntimeWarning, stacklevel=3)
-        return Settings(init, self.n_init, self.max_iter, self.tol, self.effort, self.max_samples)
+    def _solve(self, rows: Rows, settings: Settings, rng: np.random.Generator) -> None:
+        solver: Any = fit_narrowed if isinstance(rows, SparseRows) else fit
+        on_step = conventions.print_step if self.verbose else None
+        solution: Solution = solver(rows, self.n_clusters, settings, rng, on_step, warn=False)
+        self.cluster_centers_ = solution.centers
+        self.labels_ = solution.labels
+        self.inertia_ = solution.cost
+        self.sizes_ = solution.sizes
+        self.costs_ = solution.costs
+        self.n_iter_ = solution.n_iter
+        self.converged_ = solution.converged
+        self.history_ = solution.history
+        self._stream, self.n_steps_ = None, 0
+        if self.verbose:
+            conventions.print_ending(solution)
+        if (found := len(solution.centers)) < self.n_clusters:
+            message = conventions.FEW_CLUSTERS.format(found, self.n_clusters)
+            warnings.warn(message, FewClustersWarning, stacklevel=3)
 
-    def _validated(self, X: Any, reset: bool) -> Any:
-        # The engine finds NaN on a pass it makes anyway, and can name the cell.
-        return validate_data(self, X, reset=reset, dtype="numeric", ensure_all_finite=False)
+    def _start_stream(self, rows: Rows, settings: Settings) -> Stream:
+        """A given start has no weight yet. Any other is a fit of the first batch."""
+        rng, init = generator_from(self.random_state), settings.init
+        if isinstance(init, str):
+            self._solve(rows, settings, rng)
+            return self._resume_stream(rng)
+        means = checked_centers(rows, init() if callable(init) else init, self.n_clusters)
+        clusters = Clusters(means, np.zeros(len(means), np.int64))
+        return Stream(self.n_clusters, clusters, means.astype(rows.dtype), 0, self._searches(), rng)
+
+    def _resume_stream(self, rng: np.random.Generator) -> Stream:
+        centers = self.cluster_centers_
+        clusters = Clusters(np.array(centers, np.float64), self.sizes_)
+        usual_cost = self.inertia_ / self.sizes_.sum()
+        return Stream(self.n_clusters, clusters, centers, usual_cost, self._searches(), rng)
+
+    def _searches(self) -> bool:
+        return isinstance(self.init, str) if self.effort == "auto" else bool(self.effort)
+
+    def _settings(self, X: Any) -> Settings:
+        conventions.require_rows(X, self.n_clusters)
+        conventions.check_algorithm(self.algorithm, self.n_clusters)
+        init = conventions.start_of(self, X)
+        return Settings(init, self.n_init, self.max_iter, self.tol, self.effort, self.max_samples)
 
     def _rows(self, X: Any, weights: Any) -> Rows:
         require_number("n_threads", self.n_threads, Integral, 1, also=None)
-        return rows_of(X, metric_named(self.metric, self.center), weights, n_threads=self.n_threads)
+        metric = metric_named(self.metric, self.center)
+        return open_rows(X, metric, weights, n_threads=self.n_threads)
 
     def _new_rows(self, X: Any, weights: Any = None) -> Rows:
-        check_is_fitted(self)
-        return self._rows(self._validated(X, reset=False), weights)
-
-
-def kmeans_plusplus(
-    X: Any, n_clusters: int, *, sample_weight: Any = None, random_state: Any = None
-) -> tuple[Array, Array]:
-    """Greedy k-means++ seeds, and the numbers of the rows they are."""
-    rows = rows_of(X, metric_named("euclidean"), sample_weight)
-    require_k(n_clusters, rows.n_rows)
-    rows.check()
-    indices = plusplus_seeds(rows, n_clusters, generator_from(random_state))
-    return rows.take(indices).astype(rows.dtype), indices
-
-
-def _print_step(record: Record) -> None:
-    text = f"iteration {record.iteration}: {record.moved} rows moved, cost {record.cost:.10g}"
-    print(text, file=sys.stderr)
+        if not self.__sklearn_is_fitted__():
+            check_is_fitted(self)
+        return self._rows(conventions.validated(self, X, reset=False), weights)

@@ -1,0 +1,97 @@
+"""The kind of Rows that suits a caller's data. SciPy and Dask load only when it is theirs."""
+
+from typing import Any
+
+import numpy as np
+
+from kentroid.engine.metrics import Metric
+from kentroid.engine.parted import PartedRows
+from kentroid.engine.parts import Blocks, Parts, Recipe
+from kentroid.engine.remote import RemoteParts, sender
+from kentroid.engine.rows import Rows
+from kentroid.engine.sources import (
+    MOST_COLUMNS,
+    MOST_ROWS,
+    SPARSE_METRICS,
+    center_dtype,
+    checked_weights,
+    is_mapped,
+    is_readable,
+    require_matrix,
+    rows_of,
+)
+from kentroid.engine.threads import Workers, ranges
+from kentroid.kernels.arrays import Floats
+
+BLOCK_CELLS = 2**22  # stays in the last-level cache between its conversion and its scan
+MOST_BLOCK_CELLS = 2**26
+USUAL_BLOCKS = 256
+SENT_CELLS = 2**24
+FEWEST_SENT_PARTS = 8
+FEW_CELLS = 2**20
+
+
+def is_lazy(data: Any) -> bool:
+    return type(data).__module__.startswith("dask.")
+
+
+def is_sparse(data: Any) -> bool:
+    return hasattr(type(data), "tocsr")
+
+
+def open_rows(
+    data: Any,
+    metric: Metric,
+    weights: Any = None,
+    gaps: bool = False,
+    n_threads: int | None = None,
+    client: Any = None,
+) -> Rows:
+    """As `rows_of`, for data of any kind and size.
+
+    Given a Dask `client`, a NumPy matrix is sent to its workers. A Dask collection uses the current
+    client, as all of Dask does.
+    """
+    if is_lazy(data):
+        from kentroid.engine.lazy import LazyRows
+
+        return LazyRows(data, metric, weights, gaps, n_threads)
+    if is_sparse(data):
+        from kentroid.engine.sparse import sparse_rows_of
+
+        return sparse_rows_of(data, metric, weights, n_threads)
+    cells = np.asarray(data)
+    if client is None and not _needs_blocks(cells):
+        return rows_of(cells, metric, weights, gaps, n_threads)
+    require_matrix(cells)
+    weights = checked_weights(weights, len(cells))
+    recipe = Recipe(metric, Workers(n_threads), gaps, center_dtype(cells.dtype))
+    parts: Parts
+    if client is None:
+        block_cells = min(max(cells.size // USUAL_BLOCKS, BLOCK_CELLS), MOST_BLOCK_CELLS)
+        spans = ranges(len(cells), -(-cells.size // block_cells))
+        parts = Blocks(recipe, spans, cells, weights)
+    else:
+        spans = ranges(len(cells), max(cells.size // SENT_CELLS, FEWEST_SENT_PARTS))
+        there = recipe._replace(workers=Workers(n_threads or 1))
+        parts = RemoteParts(recipe, spans, client, sender(client, there, spans, cells, weights))
+    return PartedRows(parts, cells.shape[1], weights)
+
+
+def costs_between(centers: Floats, metric: Metric) -> Floats:
+    """The cost of each center against each other. Those of sparse rows are mostly zeros too."""
+    points: Any = centers
+    may_pay = centers.size > FEW_CELLS and metric.name in SPARSE_METRICS
+    if may_pay and (
+        np.count_nonzero(centers) < centers.size / 2 or centers.shape[1] > MOST_COLUMNS
+    ):
+        from scipy.sparse import csr_array
+
+        points = csr_array(centers)
+    return open_rows(points, metric).distances(centers)
+
+
+def _needs_blocks(cells: Any) -> bool:
+    if not is_mapped(cells) or cells.size <= BLOCK_CELLS:
+        return False
+    return len(cells) > MOST_ROWS or not is_readable(cells)

@@ -1,0 +1,267 @@
+"""Rows in parts: each part answers for itself, and the answers are merged in a fixed order."""
+
+from collections.abc import Callable, Iterable, Iterator
+from functools import cached_property, partial
+from operator import attrgetter, methodcaller
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from kentroid.engine.dense import DenseRows
+from kentroid.engine.errors import InputError
+from kentroid.engine.metrics import Rule
+from kentroid.engine.parts import Call, Effect, Parts
+from kentroid.engine.rows import Rows, Ties, even_targets
+from kentroid.engine.sources import dense_rows, require_some_weight
+from kentroid.engine.totals import Totals
+from kentroid.kernels.arrays import Array, Floats, Indices, Labels
+
+RESET_EVERY = 8  # assignments: the most that a lost part has to repeat
+BULKY_CENTERS = 2**17  # cells
+
+
+class Pass(NamedTuple):
+    """A part's answer to new centers: all that an iteration needs from it."""
+
+    moved: int
+    cost: float
+    totals: Totals
+
+
+class PartedRows(Rows):
+    def __init__(self, parts: Parts, n_columns: int, weights: Any) -> None:
+        recipe = parts.recipe
+        super().__init__((parts.spans[-1][1], n_columns), recipe.metric, weights, recipe.dtype)
+        self.parts = parts
+        self._firsts = np.array([first for first, _ in parts.spans])
+        self._centers = np.empty((0, n_columns))  # that the rows were last assigned to
+        self._assignments = 0
+        self._totals: Totals | None = None
+        self._cost: float | None = None
+        self._blanks = False
+
+    def assign(self, centers: Array, once: bool = False) -> int:
+        self._centers = centers = np.array(centers, np.float64)
+        self._totals = self._cost = None
+        if once:
+            return sum(self.parts.run_all(methodcaller("assign", centers, True), Effect.CHANGES))
+        fresh = self._assignments % RESET_EVERY == 0
+        self._assignments += 1
+        effect = Effect.RESETS if fresh else Effect.CHANGES
+        moved, cost, totals = 0, 0.0, None
+        for answer in self.parts.run_all(partial(_advance, centers, fresh), effect):
+            moved, cost = moved + answer.moved, cost + answer.cost
+            totals = _merged(totals, answer.totals)
+        self._totals, self._cost = totals, cost
+        return moved
+
+    @property
+    def labels(self) -> Labels:
+        return self._joined(attrgetter("labels"))
+
+    def totals(self, fresh: bool = False) -> Totals:
+        if fresh or self._totals is None:
+            self._totals = None
+            for totals in self.parts.run_all(partial(_totals, fresh), Effect.CHANGES):
+                self._totals = _merged(self._totals, totals)
+        assert self._totals is not None
+        return self._totals
+
+    def cost(self, centers: Floats) -> float:
+        if self._cost is not None and np.array_equal(centers, self._centers):
+            return self._cost
+        return float(self.costs(centers).sum())
+
+    def costs(self, centers: Array) -> Floats:
+        return sum(self.parts.run_all(methodcaller("costs", centers)), np.zeros(len(centers)))
+
+    def row_costs(self, centers: Array) -> Floats:
+        return self._joined(methodcaller("row_costs", centers))
+
+    def distances(self, centers: Array, dtype: Any = np.float64, as_costs: bool = True) -> Array:
+        return self._joined(methodcaller("distances", centers, dtype, as_costs))
+
+    def take(self, indices: Indices) -> Floats:
+        return self._picked(DenseRows.take, indices)
+
+    def subset(self, indices: Indices, weights: Floats | None) -> DenseRows:
+        metric, workers, gaps, dtype = self.parts.recipe
+        return dense_rows(self._picked(_cells, indices), metric, weights, workers, gaps, dtype)
+
+    def in_memory(self) -> DenseRows:
+        return self.subset(np.arange(self.n_rows), self._all_weights())
+
+    def ties(self, centers: Floats) -> Ties:
+        found: list[Ties] = list(self.parts.run_all(methodcaller("ties", centers)))
+        offsets = np.cumsum([0, *(len(ties.weights) for ties in found[:-1])])
+        shifted = [t._replace(rows=t.rows + o) for t, o in zip(found, offsets, strict=True)]
+        return Ties(*map(np.concatenate, zip(*shifted, strict=True)))
+
+    def renumber(self, order: Indices) -> None:
+        list(self.parts.run_all(methodcaller("renumber", order), Effect.CHANGES))
+        self._centers, self._totals = self._centers[order], None
+
+    def variance(self) -> float:
+        spreads = self.parts.run_all(_spread, Effect.CHANGES)
+        weights, means, variances = map(np.array, zip(*spreads, strict=True))
+        offsets = means - np.average(means, axis=0, weights=weights)
+        return float(np.average(variances + np.square(offsets).mean(axis=1), weights=weights))
+
+    def fingerprint(self) -> object:
+        return tuple(self.parts.run_all(methodcaller("fingerprint"), Effect.CHANGES))
+
+    def farthest(self, centers: Floats, count: int) -> Floats:
+        found = self.parts.run_all(methodcaller("costliest", centers, count))
+        return self.take(self._highest(found, count))
+
+    def random_rows(self, count: int, rng: np.random.Generator) -> Indices:
+        if self.weights is None and not self._blanks:
+            return super().random_rows(count, rng)
+        if count == 1:  # the row that the same matrix in memory would give
+            return self.draw(1, rng)[0]
+        streams = enumerate(rng.spawn(len(self._firsts)))
+        calls = {number: partial(_lottery, count, stream) for number, stream in streams}
+        return self._highest(self.parts.run(calls), count)
+
+    def draw(
+        self, count: int, rng: np.random.Generator, centers: Floats | None = None
+    ) -> tuple[Indices, Floats | None]:
+        if count >= self.n_rows:
+            return np.arange(self.n_rows), self._all_weights()
+        masses, floor = self._weight_of_parts, 1.0
+        if centers is not None:
+            if len(centers) > 1:
+                self.assign(centers, once=True)
+            costs = np.array([*self.parts.run_all(methodcaller("costs", centers))]).sum(axis=1)
+            floor = costs.sum() / masses.sum() or 1.0
+            masses = costs + floor * masses
+        ends = masses.cumsum()
+        targets, share = even_targets(ends[-1], count, rng)
+        homes = np.searchsorted(ends, targets, "right")
+        targets -= np.append(0, ends)[homes]
+        calls = {
+            int(home): partial(_draw, centers, floor, targets[homes == home], share)
+            for home in np.unique(homes)
+        }
+        rows, weights = zip(*self.parts.run(calls), strict=True)
+        rows = tuple(found + self._firsts[home] for home, found in zip(calls, rows, strict=True))
+        return np.concatenate(rows), np.concatenate(weights)
+
+    def _measure_squares(self) -> float:
+        metric = self.metric
+        if metric.rule is Rule.MEDIAN and not metric.binary:
+            raise InputError(
+                f"the {metric.name} metric's medians need the rows in one piece: in memory, or in "
+                "a C-ordered float32 or float64 file; center='mean' works on any data"
+            )
+        squares, gaps, weighted = zip(*self.parts.run_all(_inspect), strict=True)
+        self.gaps, self._blanks = any(gaps), any(weighted)
+        if self._blanks:
+            require_some_weight(self._weight_of_parts.sum())
+        return sum(squares)
+
+    @cached_property
+    def _weight_of_parts(self) -> Floats:
+        if self.weights is None and not self._blanks:
+            return np.diff(self._firsts, append=self.n_rows).astype(np.float64)
+        return np.array([*self.parts.run_all(_weight)])
+
+    def _all_weights(self) -> Floats | None:
+        return None if self.weights is None else np.asarray(self.weights, np.float64)
+
+    def _joined(self, call: Call) -> Array:
+        """One answer for each row."""
+        joined = np.empty(0)
+        for (first, last), answer in zip(self.parts.spans, self.parts.run_all(call), strict=True):
+            if first == 0:
+                joined = np.empty((self.n_rows, *answer.shape[1:]), answer.dtype)
+            joined[first:last] = answer
+        return joined
+
+    def _picked(self, pick: Callable[..., Array], indices: Indices) -> Array:
+        """`pick(rows, indices)` from the parts that hold these rows."""
+        if not len(indices):
+            return np.empty((0, self.n_columns))
+        homes = np.searchsorted(self._firsts, indices, "right") - 1
+        calls = {
+            int(home): partial(pick, indices=indices[homes == home] - self._firsts[home])
+            for home in np.unique(homes)
+        }
+        by_home = np.concatenate([*self.parts.run(calls)])
+        return by_home[np.argsort(np.argsort(homes, kind="stable"))]
+
+    def _highest(self, found: Iterable[tuple[Indices, Floats]], count: int) -> Indices:
+        """The rows with the highest scores, given each part's best rows and their scores."""
+        rows, scores = zip(*found, strict=True)
+        shifted: Iterator[Indices] = map(np.add, rows, self._firsts)
+        return np.concatenate([*shifted])[
+            np.argsort(-np.concatenate(scores), kind="stable")[:count]
+        ]
+
+
+def _merged(first: Totals | None, second: Totals) -> Totals:
+    """Both together, about the origin of the first."""
+    if first is None:
+        return second
+
+    def behind_cells(totals: Totals) -> Floats:
+        return totals.weights[:, None] if totals.cell_weights is None else totals.cell_weights
+
+    sums = first.sums + second.sums
+    if (shift := second.origin - first.origin).any():
+        sums += shift * behind_cells(second)
+    gaps = first.cell_weights is not None or second.cell_weights is not None
+    cell_weights = behind_cells(first) + behind_cells(second) if gaps else None
+    weights, counts = first.weights + second.weights, first.counts + second.counts
+    return Totals(first.origin, sums, weights, counts, cell_weights)
+
+
+# What follows runs where the part is.
+
+
+def _advance(centers: Floats, fresh: bool, rows: DenseRows) -> Pass:
+    moved = rows.assign(centers)
+    rows.totals(fresh)
+    return Pass(moved, rows.cost(centers), _totals(False, rows))
+
+
+def _totals(fresh: bool, rows: DenseRows) -> Totals:
+    totals = rows.totals(fresh)
+    # Were every part to keep its tables of k by columns, they would outweigh the rows.
+    if totals.sums.size > max(BULKY_CENTERS, rows.table.cells.size / 64):
+        rows.relabel(rows.labels, len(totals.sums))
+    return totals
+
+
+def _inspect(rows: DenseRows) -> tuple[float, bool, bool]:
+    return rows.check(), rows.gaps, rows.weights is not None
+
+
+def _weight(rows: DenseRows) -> float:
+    return rows.n_rows if rows.weights is None else rows.weights.sum()
+
+
+def _spread(rows: DenseRows) -> tuple[float, Floats, float]:
+    totals = rows.totals()
+    if not totals.counts.any():
+        return 0.0, totals.origin, 0.0
+    weight = totals.weights.sum()
+    return weight, totals.origin + totals.sums.sum(axis=0) / weight, rows.variance()
+
+
+def _cells(rows: DenseRows, indices: Indices) -> Array:
+    return rows.table.cells[indices]
+
+
+def _lottery(count: int, rng: np.random.Generator, rows: DenseRows) -> tuple[Indices, Floats]:
+    """Tickets whose highest, over all parts, are a draw by weight without replacement."""
+    tickets = (1.0 if rows.weights is None else rows.weights) / rng.exponential(size=rows.n_rows)
+    best = np.argsort(-tickets)[: min(count, int(np.count_nonzero(tickets)))]
+    return best, tickets[best]
+
+
+def _draw(
+    centers: Floats | None, floor: float, targets: Floats, share: float, rows: DenseRows
+) -> tuple[Indices, Floats]:
+    costs = np.zeros(rows.n_rows) if centers is None else rows.row_costs(centers)
+    return rows.draw_at(costs + floor, targets, share)
