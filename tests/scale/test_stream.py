@@ -1,0 +1,95 @@
+import pickle
+
+import naive
+import numpy as np
+import pytest
+from scipy import sparse
+from sklearn.cluster import MiniBatchKMeans
+
+from kentroid import KMeans
+from kentroid.engine.errors import ClusteringWarning, InputError
+
+X = naive.blobs(6000, 5, 8, spread=0.4)
+BATCHES = np.array_split(X, 12)
+
+
+def streamed(model, batches):
+    for batch in batches:
+        model.partial_fit(batch)
+    return model
+
+
+def cost(model, data=X):
+    return naive.costs(data, model.cluster_centers_).min(axis=1).sum()
+
+
+@pytest.mark.parametrize("form", [np.asarray, sparse.csr_array])
+@pytest.mark.parametrize("size", [20, 1500])
+def test_a_start_gives_the_steps_of_minibatch_kmeans(form, size):
+    ours = KMeans(8, init=X[:8])
+    theirs = MiniBatchKMeans(8, init=X[:8], n_init=1, reassignment_ratio=0)
+    weights = np.random.default_rng(0).uniform(0, 2, size)
+    for first in range(0, 4 * size, size):
+        for model in (ours, theirs):
+            model.partial_fit(form(X[first : first + size]), sample_weight=weights)
+        np.testing.assert_allclose(ours.cluster_centers_, theirs.cluster_centers_)
+        assert np.array_equal(ours.labels_, theirs.labels_)
+        assert ours.inertia_ == pytest.approx(theirs.inertia_)
+    assert ours.n_steps_ == 4
+    assert ours.sizes_.sum() == pytest.approx(4 * weights.sum())
+
+
+@pytest.mark.parametrize("metric", ["euclidean", "cosine", "correlation", "chebyshev"])
+def test_the_labels_and_cost_are_those_of_the_latest_batch(metric):
+    model = streamed(KMeans(8, metric=metric, random_state=0), BATCHES)
+    assert np.array_equal(model.labels_, model.predict(BATCHES[-1]))
+    assert model.inertia_ == pytest.approx(-model.score(BATCHES[-1]))
+    assert model.sizes_.sum() == len(X)
+    mean = np.average(model.cluster_centers_, axis=0, weights=model.sizes_)
+    np.testing.assert_allclose(mean, naive.prepared(X, metric).mean(axis=0))
+
+
+def test_it_goes_on_from_fit_and_from_a_pickle():
+    model = KMeans(1).fit(X[:1000]).partial_fit(X[1000:1001])
+    model = pickle.loads(pickle.dumps(model)).partial_fit(X[1001:])
+    np.testing.assert_allclose(model.cluster_centers_[0], X.mean(axis=0))
+    model.fit(X[:10]).partial_fit(X[10:20])
+    np.testing.assert_allclose(model.cluster_centers_[0], X[:20].mean(axis=0))
+
+
+def test_float32_centers_keep_moving_after_much_weight():
+    model = KMeans(1).partial_fit(np.ones((2, 2), np.float32), sample_weight=[1e8, 1e8])
+    streamed(model, np.full((100, 1, 2), 3, np.float32))
+    assert model.cluster_centers_.dtype == np.float32
+    assert model.cluster_centers_[0, 0] == np.float32(1 + 200 / 2e8)
+
+
+@pytest.mark.parametrize("form", [np.asarray, sparse.csr_array])
+def test_groups_that_arrive_one_by_one_get_a_center_each(form):
+    whole = KMeans(8, random_state=0).fit(X)
+    batches = np.array_split(X[np.argsort(whole.labels_, kind="stable")], 30)
+    model = streamed(KMeans(8, random_state=0), map(form, batches))
+    assert cost(model) < 1.05 * whole.inertia_
+
+
+def test_a_first_batch_of_few_distinct_rows_is_made_up_for():
+    with pytest.warns(ClusteringWarning):
+        model = KMeans(8, random_state=0).partial_fit(np.repeat(X[:2], 10, axis=0))
+    assert len(streamed(model, BATCHES).cluster_centers_) == 8
+    assert cost(model) < 1.05 * KMeans(8, random_state=0).fit(X).inertia_
+
+
+def test_a_refused_batch_changes_nothing():
+    model = streamed(KMeans(8, random_state=0), BATCHES[:2])
+    for bad in (np.full((3, 5), np.nan), X[:, :4], np.full((3, 5), 1e200)):
+        with pytest.raises(ValueError, match=r"NaN|features|overflow"):
+            model.partial_fit(bad)
+    clean = streamed(KMeans(8, random_state=0), BATCHES[:3])
+    assert np.array_equal(model.partial_fit(BATCHES[2]).cluster_centers_, clean.cluster_centers_)
+
+
+def test_medians_and_a_short_first_batch_are_refused():
+    with pytest.raises(InputError, match="medians need all the rows"):
+        KMeans(2, metric="manhattan").partial_fit(X)
+    with pytest.raises(InputError, match="n_samples=3 should be >= n_clusters=8"):
+        KMeans(8).partial_fit(X[:3])
