@@ -1,4 +1,4 @@
-"""Random swap: disturb the best clusters, settle with single-row moves, keep them if cheaper."""
+"""Random swap: disturb the clusters, settle with single-row moves, keep the cheapest."""
 
 from typing import NamedTuple
 
@@ -10,19 +10,23 @@ from kentroid.kernels.cpu import STRIP
 from kentroid.kernels.move_rules import Partition, Rule
 from kentroid.kernels.moves import move_rows_step, scores_of, tally_step
 from kentroid.kernels.norms import fold
-from kentroid.kernels.vectors import at, lane, smaller, square_root
+from kentroid.kernels.vectors import at, lane, smaller
 
 SAME_COST = 1e-10
-PATIENCE = 3  # a trial ends when this many more passes like its last would not win
+RESTLESSNESS = 0.3
+SHAKE = 3.0  # a shaken row's score may rise by up to this many times itself
+PATIENCE = 5  # a trial ends when this many more passes like its last would not win
 # Work is counted in passes over the rows. These are what other things cost beside one.
 PASSES_A_TRIAL = 2
 VISITS_A_MOVE = 4
-OWN, RUNNER_UP, DRAWN = range(3)
+OWN, RUNNER_UP, DRAWN, BEST = 0, 1, 2, 2
 
 
 class Search(NamedTuple):
-    labels: Labels  # (2, rows): each row's OWN and RUNNER_UP cluster in the best solution so far
-    scores: Floats  # (3, rows): its score against those, and against the DRAWN row
+    # (3, rows): each row's OWN and RUNNER_UP cluster in the solution that trials start from, and
+    # its cluster in the BEST so far
+    labels: Labels
+    scores: Floats  # (3, rows): its score against the first two, and against the DRAWN row
     losses: Floats  # (k,): what it would cost to remove each center, once the drawn row is one
     draws: Indices  # a row for each trial
     noise: Floats  # (trials + rows,) uniform; each trial reads on from its own number
@@ -34,22 +38,30 @@ def try_swaps(rule: Rule, partition: Partition, search: Search, passes: float) -
 
     Returns the total score of the best solution: infinity if the partition had an empty cluster.
     """
-    n_rows = len(partition.labels)
-    best = np.inf
+    n_rows, k = len(partition.labels), len(partition.sizes)
+    best = current = np.inf
+    stuck_since = passes
     for trial in range(len(search.draws)):
         total = tally_step(rule, partition)
         passes -= PASSES_A_TRIAL
-        while passes > 0 and total < np.inf and abs(total - best) > SAME_COST * total:
+        # The longer nothing better turns up, the dearer a solution that it will go on from.
+        bar = current * (
+            1 + RESTLESSNESS * at(search.noise, trial + k) * (stuck_since - passes) / k**3
+        )
+        while passes > 0 and total < np.inf and abs(total - current) > SAME_COST * total:
             moved, gain = move_rows_step(rule, partition, None, 0, n_rows)
             total -= gain
             passes -= 1 + VISITS_A_MOVE * moved / n_rows
-            if moved == 0 or total - PATIENCE * gain > best:
+            if moved == 0 or total - PATIENCE * gain > bar:
                 break
-        if total < best * (1 - SAME_COST):
+        if total < bar and abs(total - current) > SAME_COST * total:
             total = tally_step(rule, partition)  # afresh: the gains may have dwarfed what was left
-            if total < best:
-                best = total
-                _adopt(rule, partition, search)
+            if total < bar:
+                is_best = total < best * (1 - SAME_COST)
+                if is_best or total > current:
+                    stuck_since = passes
+                best, current = total if is_best else best, total
+                _adopt(rule, partition, search, is_best)
         if passes <= 0 or best == np.inf:
             break
         if trial % 3 == 2:
@@ -60,9 +72,11 @@ def try_swaps(rule: Rule, partition: Partition, search: Search, passes: float) -
 
 
 @inline
-def _adopt(rule: Rule, partition: Partition, search: Search) -> None:
+def _adopt(rule: Rule, partition: Partition, search: Search, is_best: bool) -> None:
     for row in range(len(partition.labels)):
         home = search.labels[OWN, row] = at(partition.labels, row)
+        if is_best:
+            search.labels[BEST, row] = home
         least = np.inf
         for cluster in range(len(partition.sizes)):
             if cluster % STRIP == 0:
@@ -80,7 +94,7 @@ def _shake(partition: Partition, search: Search, trial: int) -> None:
     """Send some rows near a border across it: many optima differ by just a few such rows."""
     labels, scores, _, _, noise = search
     for row in range(len(partition.labels)):
-        reach = at(scores, (OWN, row)) * (1 + at(noise, trial) * at(noise, trial + row))
+        reach = at(scores, (OWN, row)) * (1 + SHAKE * at(noise, trial) * at(noise, trial + row))
         choice = RUNNER_UP if at(scores, (RUNNER_UP, row)) < reach else OWN
         partition.labels[row] = at(labels, (choice, row))
 
@@ -101,7 +115,7 @@ def _swap(rule: Rule, partition: Partition, search: Search, trial: int) -> None:
         losses[at(labels, (OWN, row))] += at(partition.weights, row) * loss
     removed, least = 0, np.inf
     for cluster in range(len(losses)):
-        loss = at(losses, cluster) * square_root(square_root(at(noise, trial + cluster)))
+        loss = at(losses, cluster) * at(noise, trial + cluster) ** 0.4
         if loss < least:
             removed, least = cluster, loss
     for row in range(len(cells)):
