@@ -45,6 +45,7 @@ class PartedRows(Rows):
         self._totals = self._cost = None
         if once:
             return sum(self.parts.run_all(methodcaller("assign", centers, True), Effect.CHANGES))
+        self.check()
         fresh = self._assignments % RESET_EVERY == 0
         self._assignments += 1
         effect = Effect.RESETS if fresh else Effect.CHANGES
@@ -115,6 +116,7 @@ class PartedRows(Rows):
         return self.take(self._highest(found, count))
 
     def random_rows(self, count: int, rng: np.random.Generator) -> Indices:
+        self.check()
         if self.weights is None and not self._blanks:
             return super().random_rows(count, rng)
         if count == 1:  # the row that the same matrix in memory would give
@@ -128,6 +130,7 @@ class PartedRows(Rows):
     ) -> tuple[Indices, Floats | None]:
         if count >= self.n_rows:
             return np.arange(self.n_rows), self._all_weights()
+        self.check()
         masses, floor = self._weight_of_parts, 1.0
         if centers is not None:
             if len(centers) > 1:

@@ -137,6 +137,13 @@ class SparseRows(Rows):
         self.workers.map(score, ranges(self.n_rows, max(len(self._split(k)), costs.size // 2**16)))
         return costs
 
+    def between(self, some: Floats, centers: Floats) -> Floats:
+        """Centers of sparse rows are mostly zeros themselves."""
+        columns_first = some.T  # the order in memory of those that this class returns
+        places = np.nonzero(columns_first != 0)
+        cells = csr_array((columns_first[places], places[::-1]), shape=some.shape)
+        return SparseRows(cells, self.metric, None, self.workers, np.float64).distances(centers)
+
     def take(self, indices: Indices) -> Floats:
         chosen = self.cells[indices].astype(np.float64)
         chosen.data *= np.repeat(self._averaged.factors[indices], np.diff(chosen.indptr))
