@@ -148,3 +148,9 @@ def test_an_outlier_does_not_pass_for_a_segment():
     X = np.vstack([np.random.default_rng(0).random((500, 2)), [900, 900]])
     assert choose_k(X, random_state=0).k > 2
     assert "only a few stray rows" in choose_k(X, [2], random_state=0).explanation
+
+
+def test_more_clusters_must_earn_their_place():
+    choice = choose_k(np.random.default_rng(0).normal(size=(1000, 8)), random_state=0)
+    widths = {k: scores.silhouette for k, scores in choice.scores.items()}
+    assert choice.k == min(k for k in widths if widths[k] >= max(widths.values()) - 0.02)

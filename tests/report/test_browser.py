@@ -29,6 +29,7 @@ def browser():
 def visit(browser, tmp_path):
     """Opens a page at a phone's width, which must then cause no error and ask for no address."""
     page = browser.new_page(viewport={"width": 375, "height": 700})
+    page.set_default_timeout(120_000)  # without a GPU, drawing in three dimensions is slow
     path, trouble = tmp_path / "page.html", []
     page.on("console", lambda message: message.type == "error" and trouble.append(message.text))
     page.on("pageerror", lambda error: trouble.append(error))

@@ -25,6 +25,7 @@ from kentroid.kernels.arrays import Array, Floats
 
 _OPEN_RANGES = [range(2, 11), range(2, 21), range(2, 41)]  # each is tried if the last is too short
 _SLIVER = 0.1  # of an even share; a segment this small is not worth having
+_NEGLIGIBLE = 0.02  # a gain in silhouette that does not pay for more clusters
 
 
 @dataclass(frozen=True)
@@ -190,12 +191,19 @@ def _recommend(candidates: dict[int, _Candidate]) -> tuple[int, str]:
         return finest, "it finds the most groups that all stand apart"
     if len(candidates) == 1:
         return favourite, "no other could be tried"
+    simplest = min(
+        k
+        for k, each in candidates.items()
+        if _rank(each)[:2] == _rank(candidates[favourite])[:2]
+        and each.scores.silhouette >= width - _NEGLIGIBLE
+        and each.separation.n_groups >= rival.n_groups
+    )
+    reason = "it has the best silhouette"
+    if simplest < favourite:
+        reason = "no larger number has a clearly better silhouette"
     if any(each.scores.silhouette > width for each in candidates.values()):
-        return (
-            favourite,
-            "it has the best silhouette once fits that only cut off outliers are set aside",
-        )
-    return favourite, "it has the best silhouette"
+        reason += ", apart from fits that cut off a few outliers"
+    return simplest, reason
 
 
 def _checked_range(ks: Iterable[int]) -> list[int]:

@@ -16,7 +16,7 @@ from kentroid.analysis.profiles import ColumnProfile, NumberProfile, Profile
 from kentroid.analysis.samples import Sample, draw_by_cluster
 from kentroid.kernels.arrays import Array, Floats
 
-_ROWS = 10_000
+_ROWS = 5_000
 _COLUMNS = 8  # tried per cluster, the most distinctive first
 _MOST_CONDITIONS = 3
 _WORTH_A_CONDITION = 0.02  # gain in F1
@@ -55,34 +55,43 @@ def _grow(sample: Sample, is_member: Array, features: Sequence[ColumnProfile]) -
     if not inside.any():
         return None
 
-    def f1(matches: Array) -> float:
-        return float(_f1(inside[matches].sum(), weights[matches].sum(), inside.sum()))
-
     columns = [(feature, feature.column.values[sample.index]) for feature in features]
-    matches = np.ones(len(weights), dtype=bool)
-    conditions: list[str] = []
-    while len(conditions) < _MOST_CONDITIONS:
-        options = [
-            option
+
+    def matching(conditions: list[_Condition]) -> Array:
+        return np.all([np.ones_like(is_member), *(each.holds for each in conditions)], axis=0)
+
+    def f1(conditions: list[_Condition]) -> float:
+        matches = matching(conditions)
+        return float(_f1((inside * matches).sum(), (weights * matches).sum(), inside.sum()))
+
+    def extended(conditions: list[_Condition]) -> list[_Condition]:
+        matches = matching(conditions)
+        options = (
+            [*conditions, option]
             for feature, values in columns
             for option in (
                 _thresholds(feature, values, matches, weights, inside)
                 if isinstance(feature, NumberProfile)
                 else _memberships(feature, values, matches, inside)
             )
-        ]
-        scores = [f1(matches & option.holds) for option in options]
-        if max(scores, default=0) <= f1(matches) + (_WORTH_A_CONDITION if conditions else 0):
+        )
+        return max(options, key=f1, default=conditions)
+
+    conditions: list[_Condition] = []
+    for _ in range(_MOST_CONDITIONS):
+        longer = extended(conditions)
+        for _ in conditions:  # each was chosen to stand without the new one, so choose it again
+            longer = max(extended(longer[1:]), [*longer[1:], longer[0]], key=f1)
+        if f1(longer) <= f1(conditions) + (_WORTH_A_CONDITION if conditions else 0):
             break
-        best = options[int(np.argmax(scores))]
-        conditions.append(best.text)
-        matches &= best.holds
+        conditions = longer
     if not conditions:
         return None
+    matches = matching(conditions)
     hits = inside[matches].sum()
     accuracy = weights[matches == is_member].sum() / weights.sum()
     precision, recall = hits / weights[matches].sum(), hits / inside.sum()
-    return Rule(conditions, precision, recall, accuracy, len(weights))
+    return Rule([each.text for each in conditions], precision, recall, accuracy, len(weights))
 
 
 def _f1(hits: Array, matched: Array, members: float) -> Array:

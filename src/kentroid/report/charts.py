@@ -40,7 +40,7 @@ def profile_chart(profile: Profile, n_clusters: int) -> Figure:
             "y": list(range(len(lines))),
             "text": [line.values[cluster] for line in lines],
             "hoverinfo": "text+name",
-            "mode": "lines+markers",
+            "mode": "lines+markers" if n_clusters <= 6 else "markers",  # more would be a tangle
             "line": {"color": color(cluster), "width": 1.2},
             "marker": {"size": 10},
         }
@@ -48,7 +48,7 @@ def profile_chart(profile: Profile, n_clusters: int) -> Figure:
     ]
     return figure(
         traces,
-        100 + _ROW_HEIGHT * len(lines),
+        100 + 5 * min(n_clusters, 12) + _ROW_HEIGHT * len(lines),
         showlegend=n_clusters <= 12,
         xaxis={"title": "Standard deviations", "zeroline": True, "zerolinecolor": NEUTRAL},
         yaxis=rows_axis([line.name for line in lines]),
