@@ -1,3 +1,5 @@
+import re
+
 import numpy as np
 import pytest
 from fitted import groups, partition_of
@@ -105,7 +107,7 @@ def test_large_data_is_sampled_and_says_so(tmp_path):
     np.save(tmp_path / "rows.npy", groups(12 * np.eye(4, 10), 50_000))
     choice = choose_k(np.load(tmp_path / "rows.npy", mmap_mode="r"), random_state=0)
     assert (choice.k, choice.verdict) == (4, "natural")
-    assert "20,000 of the 200,000 rows" in choice.notes[0]
+    assert re.search(r"sample of (19|20),\d{3} of the 200,000 rows", choice.notes[0])
     assert choice.scores[4].cost == pytest.approx(200_000 * 10, rel=0.02)
 
 
@@ -114,7 +116,7 @@ def test_a_bad_row_in_a_sample_keeps_its_number():
     X[25_000:] = 0
     with pytest.raises(RowError) as raised:
         sweep(X, None, metric_named("cosine"))
-    assert raised.value.row >= 25_000
+    assert raised.value.row == 25_000
 
 
 @pytest.mark.parametrize(
@@ -154,3 +156,10 @@ def test_more_clusters_must_earn_their_place():
     choice = choose_k(np.random.default_rng(0).normal(size=(1000, 8)), random_state=0)
     widths = {k: scores.silhouette for k, scores in choice.scores.items()}
     assert choice.k == min(k for k in widths if widths[k] >= max(widths.values()) - 0.02)
+
+
+def test_a_sample_keeps_the_outliers_that_would_take_a_cluster():
+    X = np.vstack([groups(THREE, 100_000), groups([[20_000] * 4], 6)])
+    choice = choose_k(X, random_state=0)
+    assert choice.k == 4
+    assert choice.explanation.startswith("3 natural groups, and a few stray rows")

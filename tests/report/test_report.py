@@ -47,7 +47,7 @@ def test_a_large_report_is_small_and_says_what_it_sampled():
     html = page.html()
     assert len(html.encode()) < 8e6
     assert "rows is drawn" in html
-    assert "tested on a random 16,666 rows" in html
+    assert "tested on a sample of" in html
 
 
 def test_figures_are_named_and_hold_the_rows():

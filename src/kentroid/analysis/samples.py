@@ -7,7 +7,6 @@ import numpy as np
 
 from kentroid.analysis.inputs import Partition
 from kentroid.engine.dense import DenseRows
-from kentroid.engine.errors import RowError
 from kentroid.engine.fitting import Settings, Solution, fit
 from kentroid.engine.metrics import Metric
 from kentroid.engine.sources import rows_of
@@ -36,7 +35,7 @@ class Sample:
     @cached_property
     def points(self) -> Floats:
         """The rows as the metric sees them: unit vectors under cosine, for one."""
-        return self.metric.prepared_centers(self.rows().table.cells)
+        return self.metric.prepared_centers(self.X)
 
     @cached_property
     def n_distinct(self) -> int:
@@ -73,10 +72,7 @@ class Sample:
 
     def rows(self) -> DenseRows:
         weights = None if (self.weights == 1).all() else self.weights
-        try:
-            return rows_of(self.X, self.metric, weights, gaps=True, n_threads=self.n_threads)
-        except RowError as error:
-            raise RowError(int(self.index[error.row]), error.column, error.problem) from None
+        return rows_of(self.X, self.metric, weights, gaps=True, n_threads=self.n_threads)
 
 
 def cluster_members(labels: Array, k: int) -> list[Indices]:
@@ -87,17 +83,13 @@ def cluster_members(labels: Array, k: int) -> list[Indices]:
 
 def cluster_means(points: Floats, labels: Array, weights: Floats, k: int) -> Floats:
     """Each cluster's weighted mean of the cells present; NaN where it has none."""
-    present = ~np.isnan(points)
-    cells = (labels[:, None].astype(np.intp) * points.shape[1] + np.arange(points.shape[1]))[
-        present
-    ]
-    masses = np.broadcast_to(weights[:, None], points.shape)[present]
-    size = k * points.shape[1]
+    width = points.shape[1]
+    slots = (labels.astype(np.intp)[:, None] * width + np.arange(width)).ravel()
+    missing = np.isnan(points)
+    masses = ~missing * weights[:, None]
+    sums = np.bincount(slots, np.where(missing, 0, masses * points).ravel(), k * width)
     with np.errstate(invalid="ignore"):
-        means = np.bincount(cells, masses * points[present], size) / np.bincount(
-            cells, masses, size
-        )
-    return means.reshape(k, -1)
+        return (sums / np.bincount(slots, masses.ravel(), k * width)).reshape(k, width)
 
 
 def affordable_rows(X: Array, cells: int) -> int:
@@ -113,17 +105,15 @@ def sweep_size(X: Array, k: int) -> int:
 def draw(
     X: Array, metric: Metric, weights: Floats | None, n_threads: int | None, size: int, seed: int
 ) -> Sample:
-    """About `size` random rows, heavy ones more likely, without any that have no cell."""
-    rng = np.random.default_rng(seed)
-    if weights is None:
-        index = np.sort(rng.choice(len(X), min(size, len(X)), replace=False))
-        drawn = index, np.full(len(index), len(X) / len(index))
-    else:
-        drawn = _draw_with(
-            weights * (size / weights.sum()) if len(X) > size else weights > 0, weights, rng
-        )
-    sample = Sample(X, *drawn, metric, n_threads)
-    return sample.subset(np.flatnonzero(~np.isnan(sample.X).all(axis=1)))
+    """Up to `size` rows. Heavy and remote ones are likelier, as they would sway a fit of all."""
+    rows, rng = (
+        rows_of(X, metric, weights, gaps=True, n_threads=n_threads),
+        np.random.default_rng(seed),
+    )
+    rows.check()
+    index, weights = rows.draw(size, rng, rows.take(rows.random_rows(1, rng)))
+    weights = np.ones(len(index)) if weights is None else weights
+    return Sample(X, index, weights, metric, n_threads).subset(np.flatnonzero(weights))
 
 
 def draw_by_cluster(partition: Partition, size: int) -> Sample:
@@ -134,12 +124,6 @@ def draw_by_cluster(partition: Partition, size: int) -> Sample:
     if weights is not None:
         means = np.append(partition.shares * weights.sum() / np.maximum(sizes, 1), 1)
         chances *= weights / means[partition.labels] if sizes.sum() > size else weights > 0
-    drawn = _draw_with(chances, weights, np.random.default_rng(partition.seed))
-    return Sample(partition.X, *drawn, partition.metric, partition.n_threads)
-
-
-def _draw_with(
-    chances: Array, weights: Floats | None, rng: np.random.Generator
-) -> tuple[Indices, Floats]:
-    index = np.flatnonzero(rng.random(len(chances)) < chances)
-    return index, (1.0 if weights is None else weights[index]) / np.minimum(chances[index], 1.0)
+    index = np.flatnonzero(np.random.default_rng(partition.seed).random(len(chances)) < chances)
+    weights = (1.0 if weights is None else weights[index]) / np.minimum(chances[index], 1.0)
+    return Sample(partition.X, index, weights, partition.metric, partition.n_threads)

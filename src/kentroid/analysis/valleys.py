@@ -15,7 +15,7 @@ import numpy as np
 from kentroid.analysis.samples import Sample, cluster_means, cluster_members
 from kentroid.kernels.arrays import Array, Floats, Labels
 
-SMALLEST_GROUP = 4  # a cluster of fewer rows is a few strays, neither a group nor a slice
+_SMALLEST_GROUP = 4  # a cluster of fewer rows, or of less weight, is a few strays
 _NEIGHBOURS = 6
 _THINNER = 0.5  # a valley is at most this dense, relative to the ends
 _ENOUGH, _FIRM = 4.0, 6.0  # log-likelihood ratio against being no thinner than `_FLAT`
@@ -61,7 +61,8 @@ def find_valleys(sample: Sample, labels: Labels, k: int) -> Separation:
     """Test each cluster against its nearest ones."""
     points, weights, rng = sample.points, sample.weights, np.random.default_rng(0)
     members = cluster_members(labels, k)
-    strays = np.array([len(rows) < SMALLEST_GROUP for rows in members])
+    masses = np.bincount(labels, weights / weights.mean(), k).round()
+    strays = np.minimum(list(map(len, members)), masses) < _SMALLEST_GROUP
     tested = np.flatnonzero(~strays).tolist()
     means = cluster_means(points, labels, weights, k)
 

@@ -81,6 +81,8 @@ class Scatter:
     def flat(self, x: Axis, y: Axis) -> Figure:
         size = 9 if len(self.labels) < 100 else 7 if len(self.labels) < 1000 else 4
         traces = self._draw("scatter", {"x": x, "y": y}, size)
+        for trace, rows in zip(traces, self._traces().values(), strict=False):
+            trace["hovertext"] = [label(self.row_names[row]) for row in rows]
         return figure(traces, 440, xaxis=x.layout(), yaxis=y.layout())
 
     def solid(self, x: Axis, y: Axis, z: Axis) -> Figure:
@@ -99,7 +101,7 @@ class Scatter:
 
     def _draw(self, kind: str, axes: dict[str, Axis], size: int) -> list[dict[str, Any]]:
         traces: list[dict[str, Any]] = []
-        for cluster, rows in self._traces().items():
+        for cluster in self._traces():
             is_shown = cluster < self.n_clusters
             marker = {"color": color(cluster) if is_shown else NEUTRAL, "size": size}
             traces.append(
@@ -107,7 +109,6 @@ class Scatter:
                     "name": f"Cluster {cluster}" if is_shown else "Others",
                     "mode": "markers",
                     "marker": marker | {"opacity": 0.7},
-                    "hovertext": [label(self.row_names[row]) for row in rows],
                     "showlegend": self.n_clusters <= 12,
                 }
             )
