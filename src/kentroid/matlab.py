@@ -144,7 +144,7 @@ def _starts(
     rows: DenseRows, k: Any, start: Any, replicates: int, max_iter: int, rng: np.random.Generator
 ) -> Iterator[Floats]:
     if not isinstance(start, str):
-        return iter(_given_starts(rows, k, np.asarray(start, np.float64), replicates))
+        return iter(_given_starts(rows, k, start, replicates))
     require_k(k, rows.n_rows)
     method = chosen("start", start, STARTS)
     if method == "uniform" and rows.metric.binary:
@@ -170,16 +170,17 @@ def _random_start(
     return np.where(np.isnan(centers), seeds, centers)
 
 
-def _given_starts(rows: DenseRows, k: Any, given: Floats, replicates: int) -> list[Floats]:
+def _given_starts(rows: DenseRows, k: Any, start: Any, replicates: int) -> list[Floats]:
+    given = np.asarray(start, np.float64)
     if given.ndim < 2:
         given = given.reshape(-1, 1) if rows.n_columns == 1 else given.reshape(1, -1)
     if given.ndim == 2:
         given = given[None]
-    elif (
-        given.shape[1:] != (k or given.shape[1], rows.n_columns)
-        and given.shape[1] == rows.n_columns
-    ):
-        given = np.moveaxis(given, -1, 0)  # MATLAB's own layout, k × p × replicates
+    elif isinstance(start, np.ndarray) and given.shape[:2] == (k or len(given), rows.n_columns):
+        if given.shape[1:] == (k or given.shape[1], rows.n_columns) and given.size > 1:
+            layouts = "could have its replicates first or last"
+            raise InputError(f"a start of shape {given.shape} {layouts}; give a list of matrices")
+        given = np.moveaxis(given, -1, 0)  # MATLAB's own layout
     k = given.shape[1] if k is None else k
     require_k(k, rows.n_rows)
     if replicates not in (1, len(given)) or not len(given):

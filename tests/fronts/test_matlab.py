@@ -50,7 +50,7 @@ def test_the_published_cityblock_runs(capsys):
         [(30, 62, 3, 1), (51, 59, 13, 2)],
         [(53, 63, 0, 1), (54, 65, 23, 2)],
     ]
-    for layout in starts, np.dstack(starts):
+    for layout in starts, np.stack(starts), np.dstack(starts):
         assert kmeans(HABERMAN, None, "City", layout, display="final")[2].sum() == 3682
         assert capsys.readouterr().out.splitlines() == [
             f"{count} iterations, total sum of distances = {total}"
@@ -146,6 +146,7 @@ def test_reaching_max_iter_warns(max_iter, total):
         ({"X": [np.nan, np.nan]}, "every row has a NaN"),
         ({"start": IRIS_START}, "2 clusters by 4 columns"),
         ({"start": IRIS_START[:2], "replicates": 3}, "3 replicates need as many"),
+        ({"k": 4, "start": IRIS[:16].reshape(4, 4, 4)}, "replicates first or last"),
         ({"k": 151}, "151 clusters from 150 rows"),
         ({"max_iter": 0}, "max_iter"),
     ],
