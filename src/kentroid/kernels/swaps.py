@@ -9,12 +9,11 @@ from kentroid.kernels.compiling import inline, kernel
 from kentroid.kernels.cpu import STRIP
 from kentroid.kernels.move_rules import Partition, Rule
 from kentroid.kernels.moves import move_rows_step, scores_of, tally_step
-from kentroid.kernels.norms import fold
+from kentroid.kernels.norms import fold, score_of
 from kentroid.kernels.vectors import at, lane, smaller
 
 SAME_COST = 1e-10
 RESTLESSNESS = 0.3
-SHAKE = 3.0  # a shaken row's score may rise by up to this many times itself
 PATIENCE = 5  # a trial ends when this many more passes like its last would not win
 # Work is counted in passes over the rows. These are what other things cost beside one.
 PASSES_A_TRIAL = 2
@@ -65,7 +64,7 @@ def try_swaps(rule: Rule, partition: Partition, search: Search, passes: float) -
         if passes <= 0 or best == np.inf:
             break
         if trial % 3 == 2:
-            _shake(partition, search, trial)
+            _shake(rule, partition, search, trial)
         else:
             _swap(rule, partition, search, trial)
     return best
@@ -90,11 +89,12 @@ def _adopt(rule: Rule, partition: Partition, search: Search, is_best: bool) -> N
 
 
 @inline
-def _shake(partition: Partition, search: Search, trial: int) -> None:
+def _shake(rule: Rule, partition: Partition, search: Search, trial: int) -> None:
     """Send some rows near a border across it: many optima differ by just a few such rows."""
     labels, scores, _, _, noise = search
     for row in range(len(partition.labels)):
-        reach = at(scores, (OWN, row)) * (1 + SHAKE * at(noise, trial) * at(noise, trial + row))
+        stretch = 1 + at(noise, trial) * at(noise, trial + row)  # up to twice the distance
+        reach = at(scores, (OWN, row)) * score_of(rule.norm, stretch)
         choice = RUNNER_UP if at(scores, (RUNNER_UP, row)) < reach else OWN
         partition.labels[row] = at(labels, (choice, row))
 
