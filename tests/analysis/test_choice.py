@@ -163,3 +163,16 @@ def test_a_sample_keeps_the_outliers_that_would_take_a_cluster():
     choice = choose_k(X, random_state=0)
     assert choice.k == 4
     assert choice.explanation.startswith("3 natural groups, and a few stray rows")
+
+
+def test_an_endless_range_is_refused():
+    with pytest.raises(ValueError, match="at most 500 values"):
+        choose_k(groups(THREE), range(2, 10**12))
+
+
+def test_groups_that_k_means_cannot_single_out_are_mentioned():
+    # Halving the wide group saves more cost than parting the two tight ones.
+    X = np.vstack([groups([(0, 0)], 3000, spread=3), groups([(60, 0), (60, 5)], 100, spread=0.4)])
+    choice = choose_k(X, range(2, 21), random_state=0)
+    assert choice.k == 2
+    assert "signs of 3 groups" in choice.notes[0]

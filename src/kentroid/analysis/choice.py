@@ -7,6 +7,7 @@ all, and the silhouette decides only where there is no such k.
 
 from collections.abc import Iterable
 from dataclasses import dataclass
+from itertools import islice
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -24,6 +25,7 @@ from kentroid.engine.sources import rows_of
 from kentroid.kernels.arrays import Array, Floats
 
 _OPEN_RANGES = [range(2, 11), range(2, 21), range(2, 41)]  # each is tried if the last is too short
+_MOST_KS = 500
 _SLIVER = 0.1  # of an even share; a segment this small is not worth having
 _NEGLIGIBLE = 0.02  # a gain in silhouette that does not pay for more clusters
 
@@ -127,6 +129,9 @@ def _sweep(
         )
     elif best == wanted[-1] > wanted[0] and not candidates[best].separation.is_clean:
         notes.append(f"The range of k may be too short: its last value, {best}, scored best.")
+    n_seen = max(candidate.separation.n_groups for candidate in candidates.values())
+    if not n_more and n_seen > best:
+        notes.append(f"Larger k show signs of {n_seen} groups, but no k gives each one cluster.")
     notes += _sampling_notes(len(X), size, len(sample.index), len(trials.score.silhouette_rows))
 
     scores = {k: candidate.scores for k, candidate in candidates.items()}
@@ -207,7 +212,9 @@ def _recommend(candidates: dict[int, _Candidate]) -> tuple[int, str]:
 
 
 def _checked_range(ks: Iterable[int]) -> list[int]:
-    given = list(ks) if isinstance(ks, Iterable) else []
+    given = list(islice(ks, _MOST_KS + 1)) if isinstance(ks, Iterable) else []
+    if len(given) > _MOST_KS:
+        raise InputError(f"at most {_MOST_KS} values of k can be tried at once")
     if not given or not all(isinstance(k, int | np.integer) and k >= 1 for k in given):
         raise InputError(f"ks must hold whole numbers from 1 up, such as range(2, 11), not {ks!r}")
     return sorted(set(map(int, given)))
@@ -216,7 +223,7 @@ def _checked_range(ks: Iterable[int]) -> list[int]:
 def _sampling_notes(n_rows: int, size: int, n_fitted: int, n_scored: int) -> list[str]:
     if n_rows > size:
         return [
-            f"Each k was tried on a random sample of {n_fitted:,} of the {n_rows:,} rows, "
+            f"Each k was tried on a sample of {n_fitted:,} of the {n_rows:,} rows, "
             f"and its silhouette measured on {n_scored:,}."
         ]
     if n_fitted > n_scored:

@@ -91,7 +91,7 @@ class Scatter:
             f"{key}axis": {"title": label(re.sub(_SHARE, "", axis.name), 24), "gridcolor": GRID}
             for key, axis in axes.items()
         }
-        scene |= {"aspectmode": "cube", "camera": {"eye": {"x": 0.9, "y": -2.1, "z": 0.9}}}
+        scene |= {"aspectmode": "cube", "camera": {"eye": {"x": 0.7, "y": -2.4, "z": 0.9}}}
         traces = self._draw("scatter3d", axes, 4 if len(self.labels) < 1000 else 2)
         return figure(traces, 440, showlegend=False, scene=scene, dragmode="turntable")
 
