@@ -1,85 +1,128 @@
 """A search for a lower cost that suits any metric and size: Fritzke's breathing k-means.
 
-Each breath adds centers where the cost is, lets Lloyd's algorithm settle, removes as many of the
-least useful, and settles again.
+Each breath adds centers where the cost is, lets Lloyd's algorithm settle, takes as many away where
+they are least missed, and settles again. A breath that gains nothing makes the next one shallower.
 """
 
 from typing import NamedTuple
 
 import numpy as np
 
-from kentroid.engine.dense import DenseRows
 from kentroid.engine.lloyd import lloyd
 from kentroid.engine.rows import Rows
-from kentroid.engine.threads import Workers
-from kentroid.kernels.arrays import Floats
+from kentroid.engine.threads import ranges
+from kentroid.kernels.arrays import Floats, Indices, Labels
 
-WORTHWHILE = 1e-4  # the share of the cost that a breath must save
-SETTLED = 1e-3
-MOST_ITERATIONS = 20
-ITERATIONS = 200
+# Shares of one cluster's cost: what a breath must save, and what an iteration must to go on.
+WORTHWHILE = 0.01
+SETTLED = 0.002
+ROUGHLY_SETTLED = 0.02
+MOST_ITERATIONS = 25
+PATIENCE = 6  # failures of the shallowest breaths in a row, at effort 1
+SHALLOWEST = 2
 NUDGE = 0.1
+BLOCK_PAIRS = 2**18
 
 
 class State(NamedTuple):
     centers: Floats
     cost: float
-    iterations: int
+    iterations: int  # that it took
 
 
-def breathe(rows: Rows, centers: Floats, effort: float, rng: np.random.Generator) -> Floats | None:
-    """Cheaper centers, if it finds any."""
-    best = first = _settle(rows, centers)
-    depth, budget = max(len(centers) // 8, 2), effort * ITERATIONS
-    while budget > 0:
-        rows.assign(best.centers)
-        grown = _settle(rows, _with_more(rows, best.centers, depth, rng))
-        state = _settle(rows, _with_fewer(rows, grown.centers, len(centers)))
-        budget -= grown.iterations + state.iterations
-        if state.cost < best.cost * (1 - WORTHWHILE):
-            best = state
+class Burden(NamedTuple):
+    """Who bears a state's cost."""
+
+    labels: Labels
+    rows: Floats  # each row's weighted cost
+    clusters: Floats
+
+
+def breathe(
+    rows: Rows, centers: Floats, iterations: float, effort: float, rng: np.random.Generator
+) -> Floats | None:
+    """Cheaper centers, if it finds any within about this many Lloyd iterations."""
+    k, failures = len(centers), 0
+    depth = max(k // 8, SHALLOWEST + 1)
+    best = first = _settle(rows, centers, SETTLED)
+    burden = _burden(rows, best.centers)
+    while iterations > 0 and failures < effort * PATIENCE and best.cost > 0:
+        count = depth if depth > SHALLOWEST else int(rng.integers(1, SHALLOWEST + 1))
+        grown = _with_more(rows, best.centers, burden, count, failures, rng)
+        inhaled = _settle(rows, grown, ROUGHLY_SETTLED * count)
+        shrunk = _with_fewer(rows, inhaled.centers, k, failures, rng)
+        exhaled = _settle(rows, shrunk, SETTLED * count, best.cost)
+        iterations -= inhaled.iterations + exhaled.iterations + 2
+        gain = (best.cost - exhaled.cost) * k / best.cost
+        if gain > 0 and len(exhaled.centers) == k:
+            best, burden = exhaled, _burden(rows, exhaled.centers)
+        if gain > WORTHWHILE * count:
+            failures = 0
+        elif depth > SHALLOWEST:
+            depth //= 2
         else:
-            depth = max(depth // 2, 1)
+            failures += 1
     return None if best is first else best.centers
 
 
-def _settle(rows: Rows, centers: Floats) -> State:
+def _settle(rows: Rows, centers: Floats, share: float, goal: float = np.inf) -> State:
+    """Iterate while it pays, and while the goal is within reach at the present pace."""
     last = np.inf
     for step in lloyd(rows, centers):
-        cost = rows.cost(step.centers)
-        if cost >= last * (1 - SETTLED) or step.iteration == MOST_ITERATIONS:
+        cost, left = rows.cost(step.centers), MOST_ITERATIONS - step.iteration
+        gain, last = last - cost, cost
+        if not left or gain <= share * cost / len(centers) or cost - gain * left > goal:
             break
-        last = cost
     return State(step.centers, cost, step.iteration)
 
 
-def _with_more(rows: Rows, centers: Floats, count: int, rng: np.random.Generator) -> Floats:
-    """Split costly clusters, each towards one of its own rows."""
+def _burden(rows: Rows, centers: Floats) -> Burden:
+    labels = rows.labels.clip(0)  # a row with no label has no cost
     costs = rows.row_costs(centers) * (1.0 if rows.weights is None else rows.weights)
-    labels = rows.labels
-    by_cluster = np.bincount(labels.clip(0), costs, len(centers)) * rng.uniform(
-        0.5, 1, len(centers)
-    )
-    split = np.argsort(-by_cluster)[:count]
-    split = split[by_cluster[split] > 0]
-    chosen = np.array([(costs * (labels == c) * rng.random(len(costs))).argmax() for c in split])
-    return np.concatenate([centers, centers[split] + NUDGE * (rows.take(chosen) - centers[split])])
+    return Burden(labels, costs, np.bincount(labels, costs, len(centers)))
 
 
-def _with_fewer(rows: Rows, centers: Floats, k: int) -> Floats:
-    """Merge the pairs of clusters that are cheapest to merge."""
-    weights = rows.totals().weights.copy()
-    as_rows = DenseRows(centers, rows.metric, None, Workers(1))
-    costs = as_rows.distances(centers) * (weights * weights[:, None] / (weights + weights[:, None]))
-    np.fill_diagonal(costs, np.inf)
-    partner = costs.argmin(axis=1)
-    centers, kept, touched = centers.copy(), np.ones(len(centers), bool), set[int]()
-    for one in np.argsort(costs.min(axis=1)):
-        if kept.sum() == k:
-            break
-        pair = [one, partner[one]]
-        if touched.isdisjoint(pair):
-            touched.update(pair)
-            centers[pair[1]] = np.average(centers[pair], axis=0, weights=weights[pair])
+def _shaken(values: Floats, failures: int, rng: np.random.Generator) -> Floats:
+    """Values blurred more with each failure, so that a breath is not tried twice."""
+    return values * rng.lognormal(0, min(0.02 + 0.15 * failures, 1.0), len(values))
+
+
+def _with_more(
+    rows: Rows, centers: Floats, burden: Burden, count: int, failures: int, rng: np.random.Generator
+) -> Floats:
+    """Split the costliest clusters, each towards one of its rows, drawn by cost."""
+    split = np.argsort(-_shaken(burden.clusters, failures, rng))[:count]
+    split = split[burden.clusters[split] > 0]
+    members = np.flatnonzero(np.bincount(split, minlength=len(centers)).take(burden.labels))
+    members = members[np.argsort(-burden.rows[members] / rng.exponential(size=len(members)))]
+    split, firsts = np.unique(burden.labels[members], return_index=True)
+    towards = rows.take(members[firsts]) - centers[split]
+    return np.concatenate([centers, centers[split] + NUDGE * towards])
+
+
+def _with_fewer(
+    rows: Rows, centers: Floats, k: int, failures: int, rng: np.random.Generator
+) -> Floats:
+    """Merge the pairs of clusters that are cheapest to merge, no cluster twice."""
+    weights = rows.sizes().astype(np.float64)
+    partners, prices = _cheapest_mergers(rows, centers, weights)
+    centers, kept, merged = centers.copy(), np.ones(len(centers), bool), set[int]()
+    for one in np.argsort(_shaken(prices, failures, rng)):
+        other = partners[one]
+        if len(merged) < 2 * (len(centers) - k) and merged.isdisjoint((one, other)):
+            merged.update((one, other))
+            share = weights[one] / (weights[one] + weights[other])
+            centers[other] += share * (centers[one] - centers[other])
             kept[one] = False
     return centers[kept][:k]
+
+
+def _cheapest_mergers(rows: Rows, centers: Floats, weights: Floats) -> tuple[Indices, Floats]:
+    """Each cluster's best partner, and Ward's price for merging with it."""
+    partners, prices = np.empty(len(centers), np.intp), np.empty(len(centers))
+    for first, last in ranges(len(centers), len(centers) ** 2 // BLOCK_PAIRS + 1):
+        block = rows.between(centers[first:last], centers)
+        block /= 1 / weights[first:last, None] + 1 / weights
+        np.fill_diagonal(block[:, first:], np.inf)
+        partners[first:last], prices[first:last] = block.argmin(axis=1), block.min(axis=1)
+    return partners, prices

@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from kentroid.engine.errors import ClusteringWarning, InputError
+from kentroid.engine.repeats import merged_repeats
 from kentroid.engine.rows import Rows
 from kentroid.engine.runs import Limits, Record, Run, Solution, Stop, run_lloyd, solution_of
 from kentroid.engine.search import one_column_optimum, search
@@ -73,6 +74,21 @@ def fit(
     warn: bool = True,
 ) -> Solution:
     require_k(k, rows.n_rows)
+    merged = merged_repeats(rows, k) if settings.max_samples is None else None
+    solution = _solve(merged or rows, k, settings, rng, on_step)
+    if warn and (count := len(solution.centers)) < k:
+        message = f"asked for {k} clusters, but the data has only {count} distinct row"
+        warnings.warn(message + "s" * (count != 1), ClusteringWarning, stacklevel=3)
+    return solution if merged is None else merged.for_every_copy(solution)
+
+
+def _solve(
+    rows: Rows,
+    k: int,
+    settings: Settings,
+    rng: np.random.Generator,
+    on_step: Callable[[Record], None] | None,
+) -> Solution:
     limits, own_start = Limits(settings.max_iter, settings.tol), isinstance(settings.init, str)
     training = _training_rows(rows, k, settings, rng)
     optimum = one_column_optimum(training, k) if own_start and settings.effort != 0 else None
@@ -80,6 +96,8 @@ def fit(
         run, effort = _best_start(training, k, settings, rng, on_step)
     else:
         run, effort = run_lloyd(training, optimum, limits, on_step), 0.0
+    if len(run.centers) < k and training is not rows:  # twins, for a refill from all the rows
+        run, effort = run._replace(centers=np.resize(run.centers, (k, rows.n_columns))), 0.0
     solution = solution_of(rows, run, limits, renumber=own_start)
 
     if effort and len(run.centers) > 1 and solution.cost > 0:
@@ -88,10 +106,6 @@ def fit(
             polished = run._replace(centers=run_lloyd(training, found, limits).centers)
             searched = solution_of(rows, polished, limits, renumber=own_start)
             solution = searched if searched.cost < solution.cost else solution
-
-    if warn and (count := len(solution.centers)) < k:
-        message = f"asked for {k} clusters, but the data has only {count} distinct row"
-        warnings.warn(message + "s" * (count != 1), ClusteringWarning, stacklevel=3)
     return solution
 
 

@@ -39,7 +39,7 @@ def refill(rows: Rows, centers: Floats, dtype: Any = np.float64) -> tuple[Floats
         else:
             centers = np.delete(centers, empty, axis=0)
         moved += rows.assign(centers)
-    return centers, min(moved, rows.n_rows)
+    return centers, min(moved, rows.n_given)
 
 
 def keep_empty(rows: Rows, centers: Floats) -> tuple[Floats, int]:
@@ -65,7 +65,7 @@ def lloyd(
         if not rows.totals().counts.all():
             centers, also_moved = on_empty(rows, centers)
             moved += also_moved
-        moved = rows.n_rows if iteration == 1 else min(moved, rows.n_rows)
+        moved = rows.n_given if iteration == 1 else min(moved, rows.n_given)
         step = Step(iteration, centers, moved, rows.centers(centers, fresh))
         yield step
         centers = step.next_centers

@@ -35,6 +35,7 @@ class Rows(ABC):
     ) -> None:
         self.n_rows, self.n_columns = shape
         self.cells_a_row = self.n_columns  # that are stored, on average
+        self.n_given = self.n_rows  # more, where one row stands for several that were given
         self.metric = metric
         self.weights = weights  # None when all are 1
         self.dtype = np.dtype(dtype)  # of the centers that a fit returns

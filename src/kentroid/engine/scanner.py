@@ -81,7 +81,7 @@ class Scanner:
 
     def _best_group_size(self, width: int, k: int) -> float:
         """Smaller groups prune more, but each one that a row needs has a cost of its own."""
-        return 28 + 10 / screening.estimate_cycles(width, self.n_columns)
+        return 26 + 8 / screening.estimate_cycles(width, self.n_columns)
 
     def _best_screen(self, centers: Floats, passes: float) -> int:
         """The bytes a cell of the screen that is quickest over this many whole passes."""

@@ -60,7 +60,7 @@ def pass_cycles(
     rechecked: float = 0,
 ) -> float:
     scanning = loaded * load_cycles(width, columns) + estimated * estimate_cycles(width, columns)
-    return scanning + compared * (40 + columns / 8) + rechecked * (60 + 2 * columns)
+    return scanning + compared * (120 + columns / 8) + rechecked * (60 + 2 * columns)
 
 
 def rounded_rows(table: Table, frame: Frame, width: int, workers: Workers) -> Rounded:

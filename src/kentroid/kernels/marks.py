@@ -24,7 +24,15 @@ class Marks(NamedTuple):
         labels.fill(-1)
         return cls(labels, previous, *np.zeros((2, size // LANES), np.int64))
 
+    def moved_rows(self) -> Indices:
+        return _rows_in(self.moved)
+
     def tied_rows(self) -> Indices:
-        batches = np.flatnonzero(self.tied)
-        batch, lane = np.nonzero(self.tied[batches, None] >> np.arange(LANES) & 1)
-        return batches[batch] * LANES + lane
+        return _rows_in(self.tied)
+
+
+def _rows_in(bits: Array) -> Indices:
+    octets = bits.astype(f"<u{LANES // 8}").view(np.uint8)
+    if not octets.any():
+        return np.empty(0, np.intp)
+    return np.flatnonzero(np.unpackbits(octets, bitorder="little").view(bool))
