@@ -9,17 +9,18 @@ from typing import NamedTuple
 import numpy as np
 
 from kentroid.engine.lloyd import lloyd
+from kentroid.engine.metrics import Rule
 from kentroid.engine.rows import Rows
 from kentroid.engine.threads import ranges
 from kentroid.kernels.arrays import Floats, Indices, Labels
 
 # Shares of one cluster's cost: what a breath must save, and what an iteration must to go on.
 WORTHWHILE = 0.01
-SETTLED = 0.002
 ROUGHLY_SETTLED = 0.02
-MOST_ITERATIONS = 25
-PATIENCE = 6  # failures of the shallowest breaths in a row, at effort 1
-SHALLOWEST = 2
+SETTLED = 0.0005
+MOST_ITERATIONS = 40
+STRETCH = 1.8
+SHALLOW = 5  # once breaths are no deeper than this, their depth is drawn at random
 NUDGE = 0.1
 BLOCK_PAIRS = 2**18
 
@@ -42,12 +43,15 @@ def breathe(
     rows: Rows, centers: Floats, iterations: float, effort: float, rng: np.random.Generator
 ) -> Floats | None:
     """Cheaper centers, if it finds any within about this many Lloyd iterations."""
-    k, failures = len(centers), 0
-    depth = max(k // 8, SHALLOWEST + 1)
+    k, depth, failures = len(centers), len(centers) // 8, 0
+    # With few clusters, one move is a larger share of the cost, and is cheaper to look for.
+    patience = effort * min(10 + 100 / k, 3 * k)
     best = first = _settle(rows, centers, SETTLED)
+    if len(best.centers) < k:  # the sample has too few distinct rows to say anything
+        return None
     burden = _burden(rows, best.centers)
-    while iterations > 0 and failures < effort * PATIENCE and best.cost > 0:
-        count = depth if depth > SHALLOWEST else int(rng.integers(1, SHALLOWEST + 1))
+    while iterations > 0 and failures < patience and best.cost > 0:
+        count = depth if depth > SHALLOW else int(rng.integers(1, min(SHALLOW, k) + 1))
         grown = _with_more(rows, best.centers, burden, count, failures, rng)
         inhaled = _settle(rows, grown, ROUGHLY_SETTLED * count)
         shrunk = _with_fewer(rows, inhaled.centers, k, failures, rng)
@@ -58,17 +62,23 @@ def breathe(
             best, burden = exhaled, _burden(rows, exhaled.centers)
         if gain > WORTHWHILE * count:
             failures = 0
-        elif depth > SHALLOWEST:
+        elif depth > SHALLOW:
             depth //= 2
         else:
             failures += 1
     return None if best is first else best.centers
 
 
+def polish(rows: Rows, centers: Floats) -> Floats:
+    """Centers found on a sample, brought most of the way to rest on all the rows."""
+    return _settle(rows, centers, SETTLED).centers
+
+
 def _settle(rows: Rows, centers: Floats, share: float, goal: float = np.inf) -> State:
     """Iterate while it pays, and while the goal is within reach at the present pace."""
+    stretch = STRETCH if rows.descends and rows.metric.rule is not Rule.MEDIAN else 1.0
     last = np.inf
-    for step in lloyd(rows, centers):
+    for step in lloyd(rows, centers, stretch=stretch):
         cost, left = rows.cost(step.centers), MOST_ITERATIONS - step.iteration
         gain, last = last - cost, cost
         if not left or gain <= share * cost / len(centers) or cost - gain * left > goal:
@@ -84,7 +94,7 @@ def _burden(rows: Rows, centers: Floats) -> Burden:
 
 def _shaken(values: Floats, failures: int, rng: np.random.Generator) -> Floats:
     """Values blurred more with each failure, so that a breath is not tried twice."""
-    return values * rng.lognormal(0, min(0.02 + 0.15 * failures, 1.0), len(values))
+    return values * rng.lognormal(0, min(0.02 + 0.3 * failures, 1.0), len(values))
 
 
 def _with_more(
@@ -97,7 +107,9 @@ def _with_more(
     members = members[np.argsort(-burden.rows[members] / rng.exponential(size=len(members)))]
     split, firsts = np.unique(burden.labels[members], return_index=True)
     towards = rows.take(members[firsts]) - centers[split]
-    return np.concatenate([centers, centers[split] + NUDGE * towards])
+    # A nudge halves a cluster; a jump all the way can pick off a remote corner of it.
+    reach = 1.0 if failures and rng.random() < 0.5 else NUDGE
+    return np.concatenate([centers, centers[split] + reach * towards])
 
 
 def _with_fewer(

@@ -113,6 +113,9 @@ class DenseRows(Rows):
             self._refuse_values()
         return costs
 
+    def between(self, some: Floats, centers: Floats) -> Floats:
+        return DenseRows(some, self.metric, None, self.workers).distances(centers)
+
     def take(self, indices: Indices) -> Floats:
         rows = _prepared(self._averaged, indices)
         if self.gaps:  # a center has every cell

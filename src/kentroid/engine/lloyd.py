@@ -53,11 +53,13 @@ def lloyd(
     on_empty: OnEmpty = refill,
     fresh: bool = False,
     assign: Callable[[Floats], int] | None = None,
+    stretch: float = 1.0,
 ) -> Iterator[Step]:
     """Assign the rows, move the centers, and repeat for as long as the caller asks for steps.
 
     `fresh` sums every row at each step, so that the same clusters always give the same centers.
-    `assign` stands in for `rows.assign`, to settle ties another way.
+    `assign` stands in for `rows.assign`, to settle ties another way. A `stretch` under 2 moves
+    the centers past their means, which still lowers a Euclidean cost, and in fewer steps.
     """
     centers = np.array(centers, np.float64, order="C")
     for iteration in count(1):
@@ -68,7 +70,8 @@ def lloyd(
         moved = rows.n_given if iteration == 1 else min(moved, rows.n_given)
         step = Step(iteration, centers, moved, rows.centers(centers, fresh))
         yield step
-        centers = step.next_centers
+        shift = None if stretch == 1 else (stretch - 1) * (step.next_centers - centers)
+        centers = step.next_centers if shift is None else step.next_centers + shift
 
 
 def _new_places(rows: Rows, taken: Floats, candidates: Array) -> Array:

@@ -44,19 +44,27 @@ class MergedRows(DenseRows):
 
 def merged_repeats(rows: Rows, k: int) -> MergedRows | None:
     """The rows with their repeats merged, if that would pay."""
-    if not isinstance(rows, DenseRows) or rows.n_rows < FEWEST_ROWS or rows.n_columns > MOST_COLUMNS:
+    if (
+        not isinstance(rows, DenseRows)
+        or rows.n_rows < FEWEST_ROWS
+        or rows.n_columns > MOST_COLUMNS
+    ):
         return None
     words = rows.table.cells.view(np.uint32)
     most = min(rows.n_rows // LEAST_COPIES, MOST_KINDS)
     # Were there that many equally common kinds, a glimpse would still show this many repeats.
-    glimpse = frozen(words[np.random.default_rng(0).choice(rows.n_rows, GLIMPSE_ROWS, replace=False)])
+    glimpse = frozen(
+        words[np.random.default_rng(0).choice(rows.n_rows, GLIMPSE_ROWS, replace=False)]
+    )
     if _kinds_of(glimpse, GLIMPSE_ROWS - GLIMPSE_ROWS**2 // (3 * most)) is None:
         return None
     if (found := _kinds_of(words, most)) is None:
         return None
     cells = found[0].view(rows.table.cells.dtype)
     # A bad cell is left to be named by its own row's number.
-    return MergedRows(rows, cells, *found[1:]) if len(cells) > k and np.isfinite(cells).all() else None
+    return (
+        MergedRows(rows, cells, *found[1:]) if len(cells) > k and np.isfinite(cells).all() else None
+    )
 
 
 def _kinds_of(words: Array, most: int) -> tuple[Array, Array, Labels] | None:

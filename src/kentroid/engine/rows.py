@@ -89,6 +89,10 @@ class Rows(ABC):
     def _measure_squares(self) -> float:
         """The weighted squares of the prepared rows about the totals' origin. Names a bad cell."""
 
+    def between(self, some: Floats, centers: Floats) -> Floats:
+        """The cost of each of some centers against each center."""
+        return self.subset(np.zeros(1, np.intp), None).between(some, centers)
+
     def medians(self, fallback: Floats) -> Floats:
         raise InputError(f"the {self.metric.name} metric needs medians, and so data in memory")
 

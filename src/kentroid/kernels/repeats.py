@@ -28,7 +28,9 @@ def sort_into_kinds(
     for row in range(first, last):
         code = np.uint64(0)
         for word in range(words.shape[1]):
-            code = ((code << np.uint64(29) | code >> np.uint64(35)) ^ at(words, (row, word))) * SCRAMBLE
+            code = (
+                (code << np.uint64(29) | code >> np.uint64(35)) ^ at(words, (row, word))
+            ) * SCRAMBLE
         place = (code ^ code >> np.uint64(32)) * SCRAMBLE >> np.uint64(32) & mask
         while True:
             kind, word = kinds.places[place] - 1, 0
