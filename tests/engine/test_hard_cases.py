@@ -74,7 +74,7 @@ def test_an_empty_cluster_is_refilled(column):
 
 @pytest.mark.parametrize(("values", "k", "found"), [([1, 2, 3] * 50, 5, 3), ([0] * 9, 2, 1)])
 def test_too_few_distinct_rows(column, values, k, found):
-    with pytest.warns(ClusteringWarning, match=f"{k} clusters.* {found} distinct"):
+    with pytest.warns(ClusteringWarning, match=rf"\({found}\).*\({k}\)"):
         model = KMeans(k).fit(column(values))
     assert places(model) == sorted(set(values))
     assert model.n_iter_ == 1
@@ -89,7 +89,7 @@ def test_every_k_up_to_the_distinct_rows(column):
 
 
 def test_more_columns_than_rows():
-    X = np.random.default_rng(0).normal(size=(4, 2000)) + [[0], [9], [0], [9]]
+    X = np.random.default_rng(0).normal(size=(4, 2000)) + np.c_[[0, 9, 0, 9]]
     labels = KMeans(2).fit_predict(X)
     assert labels[0] == labels[2] != labels[1] == labels[3]
 
@@ -168,7 +168,7 @@ def test_a_grid_of_blobs_gets_one_center_each(seed, metric):
     ("options", "X", "weights", "message"),
     [
         ({"n_clusters": 0}, None, None, "clusters.* 1"),
-        ({"n_clusters": 7}, None, None, "7.* 6|6.* 7"),
+        ({"n_clusters": 7}, None, None, "6.*7"),
         ({"metric": "cosinus"}, None, None, "metric.*cosine"),
         ({"init": "best"}, None, None, "init.*random"),
         ({"init": [[0, 0]]}, None, None, "shape"),

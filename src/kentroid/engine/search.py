@@ -45,5 +45,5 @@ def _sample(rows: Rows, centers: Floats, rng: np.random.Generator) -> Rows:
     wanted = max(FEWEST_SAMPLE_ROWS, SAMPLE_ROWS_A_CENTER * len(centers))
     if isinstance(rows, DenseRows) and wanted > rows.n_rows / 3:
         return rows
-    size = min(wanted, max(SAMPLE_CELLS // rows.cells_a_row, rows.n_rows // 16))
+    size = min(wanted, max(int(SAMPLE_CELLS / rows.cells_a_row), rows.n_rows // 16))
     return rows.in_memory() if size >= rows.n_rows else rows.subset(*rows.draw(size, rng, centers))
