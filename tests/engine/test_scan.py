@@ -9,6 +9,7 @@ from hypothesis import strategies as st
 from kentroid.engine import screening
 from kentroid.engine.lloyd import keep_empty, lloyd
 from kentroid.engine.metrics import metric_named
+from kentroid.engine.seeding import kmeans_plusplus
 from kentroid.engine.sources import rows_of
 from kentroid.engine.tuned import TunedScan
 from kentroid.kernels.marks import Marks
@@ -149,3 +150,22 @@ def test_medians_are_those_of_the_repeated_rows(n_rows, columns, levels, weighte
             expected = np.median(members, axis=0) if len(members) else -1.0
             np.testing.assert_array_equal(medians[cluster], expected)
         labels[rng.integers(n_rows)] = 0
+
+
+@pytest.mark.parametrize("metric", naive.METRICS)
+@pytest.mark.parametrize("dtype", [np.float64, np.float32])
+@pytest.mark.parametrize(("n_rows", "columns", "k"), [(1003, 9, 5), (131, 40, 70)])
+def test_seeding_and_transform(metric, dtype, n_rows, columns, k):
+    X = naive.data_for(metric, n_rows, columns, k).astype(dtype)
+    rows = rows_of(X, metric_named(metric))
+    seeds = X[kmeans_plusplus(rows, k, np.random.default_rng(0))]
+    costs = naive.costs(X, seeds, metric)
+    at_random = [naive.costs(X, X[i : i + k], metric).min(axis=1).sum() for i in range(0, 50, 10)]
+    assert costs.min(axis=1).sum() < np.mean(at_random)
+    tolerance = 10 * np.finfo(dtype).resolution
+    np.testing.assert_allclose(
+        rows.distances(seeds, dtype, as_costs=False),
+        np.sqrt(costs) if metric == "euclidean" else costs,
+        rtol=tolerance,
+        atol=tolerance,
+    )

@@ -12,7 +12,7 @@ from kentroid.engine.lloyd import lloyd
 from kentroid.engine.metrics import Rule
 from kentroid.engine.rows import Rows
 from kentroid.engine.threads import ranges
-from kentroid.kernels.arrays import Floats, Indices, Labels
+from kentroid.kernels.arrays import Array, Floats, Indices, Labels
 
 # Shares of one cluster's cost: what a breath must save, and what an iteration must to go on.
 WORTHWHILE = 0.01
@@ -36,7 +36,7 @@ class Burden(NamedTuple):
 
     labels: Labels
     rows: Floats  # each row's weighted cost
-    clusters: Floats
+    clusters: Array
 
 
 def breathe(
@@ -45,7 +45,7 @@ def breathe(
     """Cheaper centers, if it finds any within about this many Lloyd iterations."""
     k, depth, failures = len(centers), len(centers) // 8, 0
     # With few clusters, one move is a larger share of the cost, and is cheaper to look for.
-    patience = effort * min(10 + 100 / k, 3 * k)
+    patience = effort * min(8 + 120 / k, 3 * k)
     best = first = _settle(rows, centers, SETTLED)
     if len(best.centers) < k:  # the sample has too few distinct rows to say anything
         return None

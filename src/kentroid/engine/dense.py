@@ -5,6 +5,7 @@ from typing import Any, NoReturn
 
 import numpy as np
 
+from kentroid.engine.distances import quick_table, reference_table
 from kentroid.engine.errors import InputError
 from kentroid.engine.medians import Medians
 from kentroid.engine.metrics import BLOCK_CELLS, Metric, Rule, require_finite
@@ -15,7 +16,7 @@ from kentroid.engine.threads import Workers, ranges, task_count
 from kentroid.engine.totals import RunningTotals, Totals
 from kentroid.kernels.arrays import Array, Floats, Indices, Labels
 from kentroid.kernels.norms import Norm, Squares
-from kentroid.kernels.plain import score_all_pairs, score_own_centers
+from kentroid.kernels.plain import score_own_centers
 from kentroid.kernels.screens import Frame, frame_around
 from kentroid.kernels.table import Table, table_of
 
@@ -93,28 +94,20 @@ class DenseRows(Rows):
         return costs if factor == 1 else np.multiply(costs, factor, out=costs)
 
     def distances(self, centers: Array, dtype: Any = np.float64, as_costs: bool = True) -> Array:
-        costs = np.empty((self.n_rows, len(centers)), dtype)
-        prepared, factor = (
-            self.metric.prepared_centers(centers),
-            self.metric.cost_factor(self.n_columns),
-        )
-
-        def score(_: int, span: tuple[int, int]) -> bool:
-            block = np.empty((span[1] - span[0], len(centers)))
-            score_all_pairs(self.metric.norm, self.table, prepared, *span, block)
-            costs[slice(*span)] = (
-                np.sqrt(block) if self.metric.squared and not as_costs else block * factor
-            )
-            return bool(np.isfinite(block).all())
-
-        work = costs.size * reference_cycles(self.n_columns)
-        parts = max(len(self.workers.split(self.n_rows, work)), costs.size // 2**16)
-        if not all(self.workers.map(score, ranges(self.n_rows, parts))) and not self._blank_rows:
+        out = np.empty((self.n_rows, len(centers)), dtype)
+        job = self.metric, self.table, self.metric.prepared_centers(centers), self.workers, out
+        # Costs decide ties, so they come from the reference, as do tables too small to matter.
+        if not (as_costs or self.gaps or out.size * self.n_columns < 2**14) and quick_table(*job):
+            return out
+        if not reference_table(*job, as_costs) and not self._blank_rows:
             self._refuse_values()
-        return costs
+        return out
 
     def between(self, some: Floats, centers: Floats) -> Floats:
-        return DenseRows(some, self.metric, None, self.workers).distances(centers)
+        costs, prepared = np.empty((len(some), len(centers))), self.metric.prepared_centers
+        table = table_of(prepared(some))
+        reference_table(self.metric, table, prepared(centers), self.workers, costs, as_costs=True)
+        return costs
 
     def take(self, indices: Indices) -> Floats:
         rows = _prepared(self._averaged, indices)

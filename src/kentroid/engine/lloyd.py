@@ -64,7 +64,7 @@ def lloyd(
     centers = np.array(centers, np.float64, order="C")
     for iteration in count(1):
         moved = (assign or rows.assign)(centers)
-        if not rows.totals().counts.all():
+        if not rows.totals().all_occupied:
             centers, also_moved = on_empty(rows, centers)
             moved += also_moved
         moved = rows.n_given if iteration == 1 else min(moved, rows.n_given)

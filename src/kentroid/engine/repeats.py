@@ -25,7 +25,9 @@ class MergedRows(DenseRows):
 
     def __init__(self, rows: DenseRows, cells: Array, copies: Array, kind_of_row: Labels) -> None:
         weighted = rows.weights is not None
-        weights = np.bincount(kind_of_row, rows.weights) if weighted else copies.astype(np.float64)
+        weights: Array = (
+            np.bincount(kind_of_row, rows.weights) if weighted else copies.astype(np.float64)
+        )
         super().__init__(cells, rows.metric, weights, rows.workers, dtype=rows.dtype)
         self.n_given = rows.n_rows
         self._weighted, self._copies, self._kind_of_row = weighted, copies, kind_of_row

@@ -124,9 +124,10 @@ class Rows(ABC):
         if self.descends and self.metric.rule is not Rule.MEDIAN:
             totals = self.totals()
             offsets = self.metric.prepared_centers(centers) - totals.origin
-            spread = float(np.einsum("i,ij,ij->", totals.weights, offsets, offsets))
-            score = self.check() + spread - 2 * float(np.einsum("ij,ij->", offsets, totals.sums))
-            if score > CANCELLED * (self.check() + spread):
+            pulls = totals.weights[:, None] * offsets - totals.sums
+            pulls -= totals.sums
+            score = self.check() + float(np.einsum("ij,ij->", offsets, pulls))
+            if score > CANCELLED * self.check():
                 return score * self.metric.cost_factor(self.n_columns)
         return float(self.costs(centers).sum())
 

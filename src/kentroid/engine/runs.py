@@ -107,7 +107,7 @@ def run_lloyd(
     centers = rows.centers(step.centers, fresh=True)
     if not rows.descends:
         rows.assign(centers)
-        if rows.cost(centers) > least_cost * (1 + 1e-12) or not rows.totals().counts.all():
+        if rows.cost(centers) > least_cost * (1 + 1e-12) or not rows.totals().all_occupied:
             centers = cheapest
     return Run(centers, history, stop)
 
@@ -129,7 +129,7 @@ def solution_of(rows: Rows, run: Run, limits: Limits, renumber: bool) -> Solutio
         rounds += 1
         if run.stop is Stop.SETTLED and rows.descends and rounds < MOST_RENUMBERINGS:
             centers = run_lloyd(rows, centers, limits).centers
-        elif rows.totals().counts.all():
+        elif rows.totals().all_occupied:
             break
         centers = _settled(rows, centers)
     return Solution(

@@ -15,7 +15,7 @@ SAMPLE_ROWS_A_CENTER = 400
 SAMPLE_CELLS = 2**22  # or a sixteenth of the data, if that is more
 # At effort 1, breathing may take the work of this many passes over all rows, and these cycles more.
 PASSES = 80
-CYCLES = 200_000_000
+CYCLES_A_CENTER = 3_000_000
 ITERATION_CYCLES = 150_000  # spent in Python
 
 
@@ -36,7 +36,8 @@ def search(rows: Rows, centers: Floats, effort: float, rng: np.random.Generator)
         return swap_search(rows.in_memory(), centers, effort, rng)
     sample = _sample(rows, centers, rng)
     a_pass = sample.n_rows * (len(centers) + 16) * float_cycles(rows.cells_a_row)
-    iterations = PASSES * rows.n_rows / sample.n_rows + CYCLES / (a_pass + ITERATION_CYCLES)
+    iterations = PASSES * rows.n_rows / sample.n_rows
+    iterations += CYCLES_A_CENTER * len(centers) / (a_pass + ITERATION_CYCLES)
     found = breathe(sample, centers, effort * iterations, effort, rng)
     return None if found is None else polish(rows, found)
 

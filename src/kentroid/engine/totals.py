@@ -1,11 +1,12 @@
 """Each cluster's weight and sums: all that a mean needs, and small enough to send anywhere."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
-from kentroid.engine.threads import Workers, ranges, task_count
-from kentroid.kernels.arrays import Array, Floats, Indices, Labels
+from kentroid.engine.threads import WORTH_A_THREAD, Workers, ranges, task_count
+from kentroid.kernels.arrays import Array, Floats, Indices
 from kentroid.kernels.cpu import LANES, STRIP
 from kentroid.kernels.marks import Marks
 from kentroid.kernels.table import Table, aligned_zeros
@@ -25,17 +26,18 @@ class Totals:
     counts: Floats  # (k,): rows that have any weight. Exact, unlike a running weight.
     cell_weights: Floats | None = None  # (k, columns), where rows have gaps
 
+    @property
+    def all_occupied(self) -> bool:
+        return bool(np.count_nonzero(self.counts) == len(self.counts))
+
     def means(self, fallback: Floats) -> Floats:
         """Each cluster's mean, or `fallback`'s value where there is nothing to average."""
-        if self.cell_weights is None:
-            weights = (self.weights * (self.counts > 0))[:, None]
-        else:
-            weights = self.cell_weights * (self.counts > 0)[:, None]
-        if weights.min() > 0:
+        weights = self.weights[:, None] if self.cell_weights is None else self.cell_weights
+        if self.cell_weights is None and self.all_occupied:
             means = self.sums / weights
             return np.add(means, self.origin, out=means)
-        means = self.sums / np.where(weights > 0, weights, 1.0) + self.origin
-        return np.where(weights > 0, means, fallback)
+        known = (weights > 0) & (self.counts > 0)[:, None]
+        return np.where(known, self.sums / np.where(known, weights, 1.0) + self.origin, fallback)
 
 
 class RunningTotals:
@@ -49,13 +51,12 @@ class RunningTotals:
         self.table, self.origin, self.k, self.workers = table, origin, k, workers
         self._sums = self._zeros()
         self._peaks = np.zeros((k, 2))
-        self._scratch: dict[int, Labels] = {}
         self._add(marks, len(table.cells), every_row=True)
         self.worn()
         self.squares = float(self._sums.squares.sum())  # of all rows, about the origin
         self.fresh = True
 
-    @property
+    @cached_property
     def totals(self) -> Totals:
         """A view that the next move changes."""
         columns, sums = self.table.cells.shape[1], self._sums
@@ -69,19 +70,21 @@ class RunningTotals:
 
     def _add(self, marks: Marks, moved: int, every_row: bool) -> None:
         n_rows, size = len(self.table.cells), self._sums.cells.nbytes
-        work = n_rows / 8 + moved * (len(self.origin) + 24)
+        work = n_rows / 8 + moved * (len(self.origin) + (12 if every_row else 60))
+
+        def add_part(_: int, task: tuple[Sums, tuple[int, int], tuple[int, int]]) -> None:
+            sums, rows, clusters = task
+            listed = np.empty(BLOCK + LANES, np.int32)
+            add_moves(self.table, marks, every_row, rows, clusters, sums, listed)
+
+        if work < 2 * WORTH_A_THREAD:
+            add_part(0, (self._sums, (0, n_rows), (0, self.k)))
+            return
         most = min(MOST_STRIPES, STRIPE_BYTES // size, moved // (16 * self.k)) or 1
         stripes = ranges(n_rows, min(task_count(work, most), most), LANES)
         # Where there are too few stripes to go round, threads share one by cluster.
         shares = ranges(self.k, -(-task_count(work, self.workers.count) // len(stripes)))
         parts = [self._sums, *(self._zeros() for _ in stripes[1:])]
-
-        def add_part(worker: int, task: tuple[Sums, tuple[int, int], tuple[int, int]]) -> None:
-            if worker not in self._scratch:
-                self._scratch[worker] = np.empty(BLOCK + LANES, np.int32)
-            sums, rows, clusters = task
-            add_moves(self.table, marks, every_row, rows, clusters, sums, self._scratch[worker])
-
         pairs = zip(parts, stripes, strict=True)
         self.workers.map(add_part, [(*pair, clusters) for pair in pairs for clusters in shares])
         with np.errstate(over="ignore"):  # refused with a clearer message by the caller

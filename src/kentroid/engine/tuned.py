@@ -36,7 +36,7 @@ class TunedScan:
     ) -> None:
         self.norm, self.table, self.frame, self.workers = norm, table, frame, workers
         self.rounded = rounded
-        self.cycles = 0.0  # roughly what the last pass cost
+        self.cycles = 0.0  # roughly what the last pass with them cost
         self._saved = 0.0  # by the rounded rows so far
         self._groups = _groups_of(centers, frame, group_size)
         batches, group_count = len(marks.tied), len(self._groups.fastest)
@@ -69,10 +69,13 @@ class TunedScan:
         counts = self.workers.map(scan, self._spans)
         moved, unlabeled, estimated, *close_calls = map(sum, zip(*counts, strict=True))
         self._bounds_are_for = centers.copy()
-        columns, loaded = centers.shape[1], estimated / groups.size
-        self.cycles = screening.pass_cycles(FLOATS, columns, loaded, estimated)
         if self.rounded is not None:
-            as_floats, width = self.cycles, self.rounded.cells.itemsize
+            columns, loaded, width = (
+                centers.shape[1],
+                estimated / groups.size,
+                self.rounded.cells.itemsize,
+            )
+            as_floats = screening.pass_cycles(FLOATS, columns, loaded, estimated)
             self.cycles = screening.pass_cycles(width, columns, loaded, estimated, *close_calls)
             self._saved += as_floats - self.cycles
             self.rounded = self.rounded if self._saved >= 0 else None

@@ -133,7 +133,7 @@ def _decide_exactly(
             lane = lowest_bit(open_rows)
             open_rows &= open_rows - 1
             position = end - count_bits(chosen >> lane)
-            slot = np.int64(at(winners, (group, lane)))
+            slot = at(winners, (group, lane))
             if several >> lane & 1:
                 slot = _next_close_slot(groups, scratch, group, position, 0)
             while slot >= 0:

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from kentroid.kernels.arrays import Floats, Labels, Singles
+from kentroid.kernels.arrays import Array, Floats, Labels, Singles
 from kentroid.kernels.compiling import by_kind, inline, kernel
 from kentroid.kernels.cpu import LANES, STRIP
 from kentroid.kernels.norms import Norm, fold_quickly, length_of
@@ -118,10 +118,10 @@ class FloatScreen(NamedTuple):
 
 @inline
 def estimate_floats(
-    norm: Norm, tiles: Singles, start: int, columns: int, centers: Singles, slot: int
+    norm: Norm, tiles: Array, start: int, columns: int, centers: Array, slot: int
 ) -> tuple[Vector, ...]:
     """Scores of the tile at `tiles[start:]` against four centers."""
-    first = second = third = fourth = lanes_of(np.float32(0))
+    first = second = third = fourth = lanes_of(tiles.dtype.type(0))
     for column in range(larger(columns, 1)):  # saying that it runs spares the code for when not
         values = load(tiles, (start + column, 0))
         first = fold_quickly(norm, first, values - at(centers, (slot, column)))

@@ -39,15 +39,18 @@ def table_of(
     gaps: bool = False,
 ) -> Table:
     """A table whose arrays are all read-only, which also keeps the compiled signatures few."""
-    weights = np.empty(0) if weights is None else weights
-    preparation = np.empty((0, 2)) if preparation is None else preparation
-    return Table(frozen(cells), frozen(weights), frozen(preparation), gaps)
+    weights = _NO_WEIGHTS if weights is None else frozen(weights)
+    preparation = _NO_PREPARATION if preparation is None else frozen(preparation)
+    return Table(frozen(cells), weights, preparation, gaps)
 
 
 def frozen(array: Array) -> Array:
     view = np.ascontiguousarray(array).view()
     view.setflags(write=False)
     return view
+
+
+_NO_WEIGHTS, _NO_PREPARATION = frozen(np.empty(0)), frozen(np.empty((0, 2)))
 
 
 def padded(count: int, multiple: int) -> int:
@@ -58,7 +61,7 @@ def aligned_zeros(shape: tuple[int, ...], dtype: type) -> Array:
     """Zeros that start on a cache line, so that no vector straddles two."""
     size = math.prod(shape) * np.dtype(dtype).itemsize
     memory = np.zeros(size + CACHE_LINE, np.uint8)
-    return np.ndarray(shape, dtype, memory, -memory.__array_interface__["data"][0] % CACHE_LINE)
+    return np.ndarray(shape, dtype, memory, -memory.ctypes.data % CACHE_LINE)
 
 
 @inline

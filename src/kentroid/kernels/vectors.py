@@ -108,16 +108,30 @@ load = _loader(LANES)
 load_strip = _loader(STRIP)
 
 
+def _part(code: Code, lanes: int) -> tuple[Any, Any]:
+    """For arguments (array, index, count, ...): the address, and a mask of the first lanes."""
+    builder, count = code.builder, code.cast(2, types.intp)
+    count = builder.select(builder.icmp_signed("<", count, I64(lanes)), count, I64(lanes))
+    limit = repeated(builder, builder.trunc(count, I32), lanes)
+    wanted = builder.icmp_signed("<", limit.type(list(range(lanes))), limit)
+    return address(code, 0, code.index(1), count), wanted
+
+
 @primitive(lambda array, index, count: VectorType(array.dtype, STRIP))
 def load_part(code: Code) -> Any:
     """(array, index, count): up to a strip of cells, then zeros. Reads nothing past them."""
-    builder, count = code.builder, code.cast(2, types.intp)
-    count = builder.select(builder.icmp_signed("<", count, I64(STRIP)), count, I64(STRIP))
-    pointer = address(code, 0, code.index(1), count)
-    limit = repeated(builder, builder.trunc(count, I32), STRIP)
-    wanted = builder.icmp_signed("<", limit.type(list(range(STRIP))), limit)
+    pointer, wanted = _part(code, STRIP)
     name = f"llvm.masked.load.{mangled(code.result)}.p0"
-    return call(builder, name, code.result, pointer, I32(1), wanted, code.result(None))
+    return call(code.builder, name, code.result, pointer, I32(1), wanted, code.result(None))
+
+
+@primitive(lambda array, index, count, vector: types.none)
+def store_part(code: Code) -> None:
+    """(array, index, count, vector): no more than `count` of the lanes."""
+    vector = code.values[3]
+    pointer, wanted = _part(code, vector.type.count)
+    name = f"llvm.masked.store.{mangled(vector.type)}.p0"
+    call(code.builder, name, ir.VoidType(), vector, pointer, I32(1), wanted)
 
 
 @primitive(lambda array, index, vector: types.none)
