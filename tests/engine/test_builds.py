@@ -1,4 +1,4 @@
-"""The kernels give the same answers when built for other processors, and stay inside their arrays."""
+"""The kernels are right when built for other processors, and stay inside their arrays."""
 
 import os
 import platform

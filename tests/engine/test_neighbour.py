@@ -27,7 +27,8 @@ import numpy as np
 from kentroid.engine.metrics import metric_named
 from kentroid.engine.sources import rows_of
 logging.basicConfig(level="INFO")
-print(rows_of(np.array([[3, 4]], "{}"), metric_named("euclidean")).distances(np.zeros((1, 2)))[0, 0])
+rows = rows_of(np.array([[3, 4]], "{}"), metric_named("euclidean"))
+print(rows.distances(np.zeros((1, 2)))[0, 0])
 """
 
 

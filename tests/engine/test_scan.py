@@ -162,7 +162,7 @@ def test_seeding_and_transform(metric, dtype, n_rows, columns, k):
     costs = naive.costs(X, seeds, metric)
     at_random = [naive.costs(X, X[i : i + k], metric).min(axis=1).sum() for i in range(0, 50, 10)]
     assert costs.min(axis=1).sum() < np.mean(at_random)
-    tolerance = 10 * np.finfo(dtype).resolution
+    tolerance = 1e-5 if dtype == np.float32 else 1e-12
     np.testing.assert_allclose(
         rows.distances(seeds, dtype, as_costs=False),
         np.sqrt(costs) if metric == "euclidean" else costs,

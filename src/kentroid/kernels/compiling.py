@@ -19,7 +19,7 @@ from typing import Any, TypeVar, cast
 import numba
 from numba import types
 from numba.core import cgutils
-from numba.core.caching import FunctionCache
+from numba.core.caching import FunctionCache, NullCache
 from numba.core.runtime import rtsys
 from numba.core.serialize import dumps
 from numba.core.typing.templates import AbstractTemplate, infer_global
@@ -34,8 +34,10 @@ _OPTIONS = {"nogil": True, "error_model": "numpy", "_nrt": False, "no_cfunc_wrap
 def kernel(function: Function) -> Function:
     """A function that Python calls: compiled on first use, then kept on disk."""
     dispatcher = numba.njit(**_OPTIONS)(function)
-    with contextlib.suppress(RuntimeError):  # no writable folder: compile in each process
+    try:
         dispatcher._cache = _KernelCache(function)
+    except RuntimeError:  # no writable folder
+        dispatcher._cache = _NoCache()
     return cast(Function, dispatcher)
 
 
@@ -115,6 +117,11 @@ def _digest(*parts: object) -> str:
 def _source_digest() -> str:
     sources = sorted(Path(__file__).parent.glob("*.py"))
     return _digest(numba.__version__, *(source.read_bytes() for source in sources))
+
+
+class _NoCache(NullCache):  # type: ignore[misc]
+    def load_overload(self, signature: Any, context: Any) -> None:
+        log.info("compiling a kernel, with no folder to keep it in")
 
 
 class _KernelCache(FunctionCache):  # type: ignore[misc]
