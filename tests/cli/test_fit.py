@@ -23,7 +23,8 @@ def rows_in(path):
 def python(*arguments, **options):
     source = str(Path(kentroid.__file__).parents[1])
     options["env"] = os.environ | {"PYTHONPATH": source} | options.get("env", {})
-    return subprocess.run([sys.executable, *arguments], capture_output=True, **options)
+    options.setdefault("stdout", subprocess.PIPE)
+    return subprocess.run([sys.executable, *arguments], stderr=subprocess.PIPE, **options)
 
 
 def test_with_no_options_it_chooses_k_judges_and_reports(run):
@@ -114,6 +115,8 @@ def test_a_full_disk_gets_one_message_and_leaves_nothing(run, file_format):
 
 
 def test_standard_input_in_an_ascii_terminal_loads_no_heavy_library(run):
+    Path("warm.csv").write_text("x\n1\n2\n9\n")
+    run("fit warm.csv -k 2 --no-report")  # Numba loads SciPy when it compiles
     done = python(
         *("-X", "importtime", "-m", "kentroid", "fit", "-", "-k", "2", "--no-report"),
         input="größe\n1\n2\n9\n".encode(),
@@ -179,3 +182,26 @@ def test_predict_gives_the_training_rows_their_clusters(run, file_format):
     missing = run("predict fit iris.csv")
     assert (missing.code, missing.out) == (2, "")
     assert "'bill_length_mm', 'body_mass_g', 'sex'" in missing.err
+
+
+def test_a_dask_cluster_gives_the_local_result(run):
+    distributed = pytest.importorskip("distributed")
+    command = f"fit penguins.csv -k 2 {QUICK}"
+    settings = {"n_workers": 1, "host": "127.0.0.1", "dashboard_address": None}
+    settings["scheduler_kwargs"] = {"dashboard": False, "dashboard_address": "127.0.0.1:0"}
+    with distributed.LocalCluster(**settings) as cluster:
+        address = cluster.scheduler_address
+        remote = run(command, "--scheduler", address).json
+        assert cluster.scheduler.n_tasks > 0
+    local = run(command).json
+    assert (remote["sizes"], remote["cost"]) == (local["sizes"], pytest.approx(local["cost"]))
+
+
+def test_a_reader_that_stops_early_gets_no_complaint(run):
+    np.save("many.npy", np.random.default_rng(0).normal(size=(20_000, 2)))
+    run(f"fit classroom.csv -k 2 {QUICK} --out fit")
+    read_end, write_end = os.pipe()
+    os.close(read_end)
+    done = python("-m", "kentroid", "predict", "fit", "many.npy", stdout=write_end)
+    os.close(write_end)
+    assert b"pipe" not in done.stderr.lower()

@@ -49,6 +49,9 @@ def fit(
     labels_only: options.LabelsOnly = False,
     report: Annotated[bool, Option(help="Write report.html.")] = True,
     as_json: options.Json = False,
+    scheduler: Annotated[
+        str | None, Option(metavar="ADDRESS", help="Fit on this running Dask cluster.")
+    ] = None,
     sheet: options.Sheet = None,
     encoding: options.Encoding = None,
     separator: options.Separator = None,
@@ -74,6 +77,7 @@ def fit(
         scale=scale and scale.lower(),
         effort="auto" if effort is None else effort,
         seed=seed,
+        scheduler=scheduler,
     )
     check_format(file_format := file_format.lower())
     names = {"labeled": f"labeled.{file_format}", "model": FILE_NAME, "report": "report.html"}

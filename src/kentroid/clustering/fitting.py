@@ -1,6 +1,7 @@
 """From a table to its clusters: read, give the columns roles, scale, choose k and fit."""
 
 from collections.abc import Callable
+from contextlib import nullcontext
 from typing import Any
 
 import numpy as np
@@ -11,8 +12,9 @@ from kentroid.clustering.options import FitOptions, Names
 from kentroid.clustering.result import Result
 from kentroid.engine.errors import InputError
 from kentroid.engine.fitting import Record, Settings, Solution, fit
+from kentroid.engine.kinds import open_rows
 from kentroid.engine.metrics import metric_named
-from kentroid.engine.sources import rows_of
+from kentroid.engine.remote import connect
 from kentroid.tables.features import plan_encoder
 from kentroid.tables.limits import MAX_CENTER_CELLS, check_limit
 from kentroid.tables.reading import read_table
@@ -32,6 +34,7 @@ def cluster(
     scale: str | None = None,
     effort: float | str = "auto",
     seed: int = 0,
+    scheduler: str | None = None,
     sheet: str | None = None,
     encoding: str | None = None,
     separator: str | None = None,
@@ -42,8 +45,8 @@ def cluster(
 
     `k` is a number, a range to choose from, or "auto". `columns` and `exclude` override the choice
     of columns, and `weights` names a column of row weights. `scale` is "standard" (the default),
-    "range", "robust" or "none". The options from `sheet` on say how to read a file. All are those
-    of `kentroid fit`, which docs/tables.md describes.
+    "range", "robust" or "none". `scheduler` is the address of a Dask cluster to fit on. The
+    options from `sheet` on say how to read a file. All are those of `kentroid fit`.
     """
     options = FitOptions(
         *(sheet, encoding, separator, decimal, header),
@@ -55,6 +58,7 @@ def cluster(
         scale=scale,
         effort=effort,
         seed=seed,
+        scheduler=scheduler,
     )
     return fit_table(read_table(table, options), options)
 
@@ -67,6 +71,12 @@ def fit_table(
     table: Table, options: FitOptions, show: Callable[[str], None] = lambda _: None
 ) -> Result:
     """`show` is told each step as it starts."""
+    # An unreachable scheduler is found out before a large file is read.
+    with nullcontext() if options.scheduler is None else connect(options.scheduler) as client:
+        return _fit(table, options, client, show)
+
+
+def _fit(table: Table, options: FitOptions, client: Any, show: Callable[[str], None]) -> Result:
     metric = metric_named(options.metric)
     chosen = None if options.columns is None else table.find(options.columns)
     excluded = table.find(options.exclude or ())
@@ -86,7 +96,7 @@ def fit_table(
     matrix = encoder.matrix(table, facts.rows, metric.allows_gaps)
 
     with table.naming_rows(encoder.owner_names):
-        rows = rows_of(matrix, metric, weights, gaps=True)
+        rows = open_rows(matrix, metric, weights, gaps=True, client=client)
         k, swept = options.k, None
         if isinstance(k, str | range):
             from kentroid.analysis import sweep

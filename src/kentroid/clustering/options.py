@@ -26,6 +26,7 @@ class FitOptions(ReadOptions):
     scale: str | None = None
     effort: float | str = "auto"
     seed: int = 0
+    scheduler: str | None = None
 
     def __post_init__(self) -> None:
         if isinstance(self.k, range):
@@ -51,6 +52,7 @@ class FitOptions(ReadOptions):
         """The command, or for a table with no file the Python call, that repeats the fit."""
         given = {f.name: v for f in fields(self) if (v := getattr(self, f.name)) != f.default}
         given["seed"] = self.seed
+        given.pop("scheduler", None)  # a private address, and a report may go to outsiders
         if path is None:
             return f"kentroid.cluster(table, {', '.join(f'{n}={v!r}' for n, v in given.items())})"
         words = ["kentroid", "fit", f"./{path}" if str(path).startswith("-") else str(path)]

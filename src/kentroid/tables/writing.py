@@ -1,6 +1,7 @@
 """Writes a table back with each row's cluster, a batch at a time."""
 
 import datetime
+import io
 import itertools
 import math
 import tempfile
@@ -106,12 +107,14 @@ def _guarded(frame: pl.DataFrame) -> pl.DataFrame:
 
 def _write_csv(file: IO[bytes], names: list[str], frames: Iterator[pl.DataFrame]) -> None:
     for number, frame in enumerate(frames):
+        text = io.BytesIO()  # Python writes it out, since Polars' errors do not say which they are
         if number == 0:  # not sooner, so that a refused table prints nothing
             header = _guarded(pl.DataFrame({"0": names})).transpose()
-            header.write_csv(file, include_header=False)
+            header.write_csv(text, include_header=False)
         # A lone empty cell needs quotes, or its row would be a blank line.
         empty = '""' if frame.width == 1 else ""
-        _guarded(frame).write_csv(file, include_header=False, null_value=empty)
+        _guarded(frame).write_csv(text, include_header=False, null_value=empty)
+        file.write(text.getbuffer())
 
 
 def _folder_beside(file: IO[bytes]) -> tempfile.TemporaryDirectory[str]:
