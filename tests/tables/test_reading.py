@@ -165,7 +165,8 @@ def test_an_array_of_objects_is_never_unpickled(tmp_path):
 
 def test_a_workbook_keeps_every_digit_and_finds_its_table(tmp_path):
     with xlsxwriter.Workbook(tmp_path / "book.xlsx") as book:
-        book.add_worksheet("Cover")
+        book.add_worksheet("Cover").write_column("A1", ["Read me", "See the next sheet"])
+        book.add_worksheet("Blank")
         sheet = book.add_worksheet("Data")
         sheet.write("B1", "Readings")
         sheet.write_row("B3", ["id", "x", "y", "day"])
@@ -181,7 +182,7 @@ def test_a_workbook_keeps_every_digit_and_finds_its_table(tmp_path):
     assert cells(table)[0][::3] == ["007", datetime.date(2024, 1, 3)]
     assert table.row_number(1) == 6
     assert read_table(tmp_path / "book.xlsx", ReadOptions(sheet="other")).columns == ["z"]
-    with pytest.raises(InputError, match="'Cover', 'Data', 'Other'"):
+    with pytest.raises(InputError, match="'Cover', 'Blank', 'Data', 'Other'"):
         read_table(tmp_path / "book.xlsx", ReadOptions(sheet="Nope"))
 
 

@@ -52,22 +52,30 @@ def _read(name: str, workbook: fastexcel.ExcelReader, options: ReadOptions) -> T
 def _choose_sheet(
     name: str, workbook: fastexcel.ExcelReader, wanted: str | None
 ) -> tuple[str, pl.DataFrame]:
-    """The named sheet, or else the first visible one that is not empty, and its cells as text."""
+    """The named sheet, or else the first visible one that is more than a cover, as text."""
     sheets = workbook.sheet_names
     if wanted is not None:
         matches = [sheet for sheet in sheets if name_key(sheet) == name_key(str(wanted))]
         if not matches:
             raise InputError(f"{name} has no sheet {quoted(wanted)}. It has {listed(sheets)}.")
         sheets = [wanted] if wanted in matches else matches
+    cover = None
     for sheet in sheets:
         cells = workbook.load_sheet(
             sheet, header_row=None, skip_rows=0, dtypes="string", whitespace_as_null=True
         )
-        if cells.width and cells.height and (wanted is not None or cells.visible == "visible"):
-            text = pl.DataFrame(cells)
-            if text.head(HEAD_ROWS).null_count().to_numpy().min() < min(text.height, HEAD_ROWS):
-                return sheet, text
-    raise InputError(f"{name} is empty." if wanted is None else f"Sheet {quoted(wanted)} is empty.")
+        if not cells.width or (wanted is None and cells.visible != "visible"):
+            continue
+        text = pl.DataFrame(cells)
+        filled = text.head(HEAD_ROWS).count().to_numpy()
+        numbers = text.head(HEAD_ROWS).cast(pl.Float64, strict=False).count().to_numpy()
+        if numbers.max() >= 3 or (filled >= 10).sum() >= 2:
+            return sheet, text
+        if filled.any() and cover is None:
+            cover = sheet, text
+    if cover is None:
+        raise InputError(f"{name if wanted is None else f'Sheet {quoted(wanted)}'} is empty.")
+    return cover
 
 
 def _typed_cells(
