@@ -7,6 +7,7 @@ from sklearn import metrics
 
 from kentroid import choose_k
 from kentroid.analysis import sweep
+from kentroid.analysis.samples import Sample
 from kentroid.engine.errors import RowError
 from kentroid.engine.metrics import metric_named
 
@@ -176,3 +177,15 @@ def test_groups_that_k_means_cannot_single_out_are_mentioned():
     choice = choose_k(X, range(2, 21), random_state=0)
     assert choice.k == 2
     assert "signs of 3 groups" in choice.notes[0]
+
+
+def test_a_poor_fit_is_mended_from_a_finer_one(monkeypatch):
+    X = groups([(0, 0), (30, 0), (30, 12)], [200, 60, 60])
+    stuck = np.array([(-1.0, 0), (1, 0), (30, 6)])
+    fit = Sample.fit
+
+    def unlucky(sample, k, rng, start=None):
+        return fit(sample, k, rng, stuck if k == 3 and start is None else start)
+
+    monkeypatch.setattr(Sample, "fit", unlucky)
+    assert sweep(X, None, EUCLIDEAN).k == 3

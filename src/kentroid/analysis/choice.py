@@ -13,7 +13,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from kentroid.analysis.inputs import Partition
-from kentroid.analysis.samples import Sample, draw, sweep_size
+from kentroid.analysis.samples import Sample, cluster_means, draw, sweep_size
 from kentroid.analysis.scores import Scorer, Scores, with_gap_statistic
 from kentroid.analysis.valleys import Separation, find_valleys
 from kentroid.analysis.verdict import Verdict, judge
@@ -113,7 +113,7 @@ def _sweep(
     trials = _Trials(sample, ranges[0][-1], seed)
     for wanted in ranges:
         possible = [k for k in wanted if k <= trials.most] or [trials.most]
-        candidates = {k: trials.candidate(k) for k in possible}
+        candidates = trials.candidates(possible)
         best, reason = _recommend(candidates)
         n_more = trials.groups_beyond(possible[-1])
         if not n_more:
@@ -146,33 +146,49 @@ def _sweep(
 
 
 class _Trials:
-    """Fits of one sample, each made once. A k gives the same fit in any range."""
+    """The cheapest fit found so far for each k, all of one sample."""
 
     def __init__(self, sample: Sample, largest_k: int, seed: int) -> None:
         self._sample, self._seed = sample, seed
-        self._candidates: dict[int, _Candidate] = {}
+        self._found: dict[int, _Candidate] = {}
         self.score = Scorer(sample, largest_k, np.random.default_rng(seed))
         self.most = max(1, min(sample.n_distinct, len(sample.index) - 1))
 
-    def candidate(self, k: int) -> _Candidate:
-        if k not in self._candidates:
-            solution, separation = self._fit(k)
-            totals = np.bincount(solution.labels, self._sample.weights)
-            is_small = totals < _SLIVER * totals.mean()
-            slivers = is_small | (np.bincount(solution.labels) == 1)
-            self._candidates[k] = _Candidate(solution, self.score(solution), separation, slivers)
-        return self._candidates[k]
+    def candidates(self, ks: list[int]) -> dict[int, _Candidate]:
+        for k in ks:
+            if k not in self._found:
+                self._keep_if_cheaper(k, self._fit(k))
+                self._retry_from_groups(self._found[k])
+        return {k: self._found[k] for k in ks}
 
     def groups_beyond(self, k: int) -> int:
         """How many groups a finer fit finds, if that is more than k; else 0."""
         if k >= self.most:
             return 0
-        n_groups = self._fit(min(k + max(2, k // 2), self.most))[1].n_groups
+        n_groups = self._valleys(self._fit(min(k + max(2, k // 2), self.most))).n_groups
         return n_groups if n_groups > k else 0
 
-    def _fit(self, k: int) -> tuple[Solution, Separation]:
-        solution = self._sample.fit(k, np.random.default_rng([self._seed, k]))
-        return solution, find_valleys(self._sample, solution.labels, len(solution.centers))
+    def _retry_from_groups(self, finer: _Candidate) -> None:
+        """A fit may halve one group and merge two others; a finer fit shows where they all are."""
+        groups, solution = finer.separation.groups, finer.solution
+        k = int(groups.max()) + 1
+        if 1 < k < len(groups) and k in self._found and not self._found[k].separation.is_clean:
+            means = cluster_means(solution.centers, groups, solution.sizes, k)
+            largest_first = np.argsort(-np.bincount(groups, solution.sizes))
+            self._keep_if_cheaper(k, self._fit(k, means[largest_first]))
+
+    def _keep_if_cheaper(self, k: int, solution: Solution) -> None:
+        if k not in self._found or solution.cost < self._found[k].solution.cost:
+            is_small = solution.sizes < _SLIVER * solution.sizes.mean()
+            slivers = is_small | (np.bincount(solution.labels) == 1)
+            scores, separation = self.score(solution), self._valleys(solution)
+            self._found[k] = _Candidate(solution, scores, separation, slivers)
+
+    def _fit(self, k: int, start: Floats | None = None) -> Solution:
+        return self._sample.fit(k, np.random.default_rng([self._seed, k]), start)
+
+    def _valleys(self, solution: Solution) -> Separation:
+        return find_valleys(self._sample, solution.labels, len(solution.centers))
 
 
 def _rank(candidate: _Candidate) -> tuple[bool, bool, float]:

@@ -12,7 +12,7 @@ from kentroid.engine.metrics import Metric
 from kentroid.engine.sources import rows_of
 from kentroid.kernels.arrays import Array, Floats, Indices
 
-# A short search finds the same groups as the full one; it gives up only the last digits of cost.
+# A sweep and its bootstrap make thirty fits, so each gets a short search.
 _SETTINGS = Settings(effort=0.3)
 
 
@@ -62,8 +62,8 @@ class Sample:
     def with_cells(self, X: Array) -> "Sample":
         return replace(self, source=X, index=np.arange(len(X)))
 
-    def fit(self, k: int, rng: np.random.Generator) -> Solution:
-        return fit(self.rows(), k, _SETTINGS, rng=rng)
+    def fit(self, k: int, rng: np.random.Generator, start: Floats | None = None) -> Solution:
+        return fit(self.rows(), k, _SETTINGS if start is None else Settings(init=start), rng)
 
     def row_costs(self, centers: Array) -> Floats:
         rows = self.rows()

@@ -40,12 +40,17 @@ class Separation:
         return sorted(sum(pair) - cluster for pair in self.touching if cluster in pair)
 
     @cached_property
-    def n_groups(self) -> int:
-        """How many separate groups there are, counting clusters that touch as one."""
-        group = np.arange(len(self.strays))
+    def groups(self) -> Array:
+        """For each cluster, a number that it shares with all those it touches, directly or not."""
+        groups = np.arange(len(self.strays))
         for first, second in self.touching:
-            group[group == group[first]] = group[second]
-        return len(set(group[~self.strays]))
+            groups[groups == groups[first]] = groups[second]
+        return np.unique(groups, return_inverse=True)[1]
+
+    @property
+    def n_groups(self) -> int:
+        """How many separate groups there are, strays aside."""
+        return len(set(self.groups[~self.strays]))
 
     @property
     def is_clean(self) -> bool:
