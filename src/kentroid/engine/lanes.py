@@ -1,5 +1,6 @@
 """Centers and totals in the layout that the sparse kernels read: columns by clusters."""
 
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -8,7 +9,7 @@ from kentroid.engine.errors import InputError
 from kentroid.engine.metrics import Metric
 from kentroid.engine.threads import Workers, ranges, task_count
 from kentroid.engine.totals import WORN, Totals
-from kentroid.kernels.arrays import Array, Floats, Labels
+from kentroid.kernels.arrays import Array, Floats, Indices, Labels
 from kentroid.kernels.cpu import STRIP
 from kentroid.kernels.sparse import (
     COUNT,
@@ -17,11 +18,12 @@ from kentroid.kernels.sparse import (
     WEIGHT,
     Lanes,
     Matrix,
-    add_sparse_moves,
+    add_sparse_rows,
     place_centers,
 )
 from kentroid.kernels.table import aligned_zeros, padded
 
+CYCLES_A_CELL = 12
 TURN_CELLS = 2**15  # a block that is transposed within the cache
 LARGEST_SQUARES = np.finfo(np.float64).max / 16
 TOO_LARGE = "the values are so large that their squares overflow; scale them down"
@@ -45,14 +47,14 @@ def lay(centers: Array, metric: Metric, workers: Workers) -> Laid:
 
 
 class LaneTotals:
-    """Each cluster's sums, changed only for the rows that move. One thread owns each cluster."""
+    """Each cluster's sums, changed only for the rows that move. Threads share out the clusters."""
 
     def __init__(self, matrix: Matrix, columns: int, k: int, labels: Labels, workers: Workers):
         self.matrix, self.k, self.workers = matrix, k, workers
         self._sums = aligned_zeros((columns, padded(k, STRIP)), np.float64)
         self._tallies = np.zeros((k, 3))
         self._peaks = np.zeros((k, 3))
-        self.add_moves(labels, np.full_like(labels, -1), len(labels))
+        self._add(np.arange(len(labels)), labels, 1.0)
         self.fresh = True
 
     @property
@@ -66,19 +68,24 @@ class LaneTotals:
         lost = self._tallies < self._peaks * [WORN, 0, WORN**2]
         return bool(lost[:, [WEIGHT, SQUARES]].any())
 
-    def add_moves(self, labels: Labels, previous: Labels, moved: int) -> None:
-        work = len(labels) + 16 * len(self.matrix.values) * moved / len(labels)
-        shares = ranges(self.k, task_count(work, self.workers.count), STRIP)
-
-        def add(rows: tuple[int, int], clusters: tuple[int, int]) -> None:
-            add_sparse_moves(
-                self.matrix, labels, previous, rows, clusters, self._sums, self._tallies
-            )
-
-        for rows in ranges(len(labels), task_count(work, 1)):
-            self.workers.map(lambda _, task: add(*task), [(rows, share) for share in shares])
-        np.maximum(self._peaks, self._tallies, out=self._peaks)
+    def add_moves(self, moved: Indices, labels: Labels, previous: Labels) -> None:
+        self._add(moved, labels, 1.0)
+        self._add(moved, previous, -1.0)
         self.fresh = False
+
+    def _add(self, rows: Indices, labels: Labels, sign: float) -> None:
+        work = len(rows) * CYCLES_A_CELL * (len(self.matrix.values) / len(labels) + 2)
+        shares = ranges(self.k, task_count(work / 16, self.workers.count), STRIP)
+
+        def add(some: Indices, _: int, clusters: tuple[int, int]) -> None:
+            if len(shares) > 1:
+                own = labels[some]
+                some = some[(clusters[0] <= own) & (own < clusters[1])]
+            add_sparse_rows(self.matrix, some, labels, sign, self._sums, self._tallies)
+
+        for some in np.array_split(rows, task_count(work, 1)):
+            self.workers.map(partial(add, some), shares)
+        np.maximum(self._peaks, self._tallies, out=self._peaks)
 
     def means(self, old: Laid, metric: Metric) -> Laid:
         """For when every cluster has rows."""

@@ -63,6 +63,7 @@ class SparseRows(Rows):
         self._labels: Labels = np.full(self.n_rows, -1, np.int32)
         self._scores, self._tied = np.empty(self.n_rows), np.zeros(self.n_rows, bool)
         self._k = 0
+        self._given: Array | None = None  # to the last assignment
         self._assigned: Laid | None = None
         self._proposed: Laid | None = None  # the centers that would follow the assigned ones
         self._running: LaneTotals | None = None
@@ -77,13 +78,13 @@ class SparseRows(Rows):
             assign_sparse(self._compared, laid.lanes, *span, *found)
 
         self.workers.map(scan, self._split(width))
-        moved = int(np.count_nonzero(labels != self._labels))
-        if running is not None and running.k == len(centers) and moved < self.n_rows / 2:
-            if moved:
-                running.add_moves(labels, self._labels, moved)
+        moved = np.flatnonzero(labels != self._labels)
+        if running is not None and running.k == len(centers) and len(moved) < self.n_rows / 2:
+            if len(moved):
+                running.add_moves(moved, labels, self._labels)
             self._running = None if running.worn else running
-        self._labels, self._k, self._assigned = labels, len(centers), laid
-        return moved
+        self._labels, self._k, self._assigned, self._given = labels, len(centers), laid, centers
+        return len(moved)
 
     @property
     def labels(self) -> Labels:
@@ -101,13 +102,12 @@ class SparseRows(Rows):
         return super().centers(current)
 
     def movement(self, old: Floats, new: Floats) -> float:
-        before, after = self._assigned, self._proposed
-        if before and after and old is before.centers and new is after.centers:
-            return after.movement
+        if self._proposed is not None and old is self._given and new is self._proposed.centers:
+            return self._proposed.movement
         return super().movement(old, new)
 
     def cost(self, centers: Floats) -> float:
-        if self._assigned is None or centers is not self._assigned.centers:
+        if self._assigned is None or centers is not self._given:
             return float(self.costs(centers).sum())
         score = float(np.einsum("i,i->", self._scores, self._compared.weights))
         return score * self.metric.cost_factor(self.n_columns)

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from kentroid.kernels.arrays import Array, Floats, Labels
+from kentroid.kernels.arrays import Array, Floats, Indices, Labels
 from kentroid.kernels.compiling import Code, inline, kernel, primitive, step
 from kentroid.kernels.cpu import STRIP
 from kentroid.kernels.vectors import (
@@ -27,7 +27,8 @@ from kentroid.kernels.vectors import (
 # A score under this share of its row's squares has lost six digits to the dot-product form.
 CANCELLED = 1e-6
 SAME_DIRECTION = 2.0**-92  # a score between unit vectors that is only their rounding
-LOOK_AHEAD = 12
+LOOK_AHEAD = 32  # cells
+ROWS_AHEAD = 2
 WEIGHT, COUNT, SQUARES = 0, 1, 2
 
 
@@ -140,45 +141,43 @@ def score_sparse_own(
 
 
 @kernel
-def add_sparse_moves(
-    matrix: Matrix,
-    labels: Labels,
-    previous: Labels,
-    rows: tuple[int, int],
-    clusters: tuple[int, int],
-    sums: Floats,
-    tallies: Floats,
+def add_sparse_rows(
+    matrix: Matrix, rows: Indices, labels: Labels, sign: float, sums: Floats, tallies: Floats
 ) -> None:
-    """For a range of rows and one of clusters, take moved rows from one sum and add to another."""
-    for row in range(rows[0], rows[1]):
-        if at(labels, row) == at(previous, row) or at(matrix.weights, row) == 0:
-            continue
-        for cluster, sign in ((labels[row], 1.0), (previous[row], -1.0)):
-            if clusters[0] <= cluster < clusters[1]:
-                weight = sign * matrix.weights[row]
-                tallies[cluster, WEIGHT] += weight
-                tallies[cluster, COUNT] += sign
-                tallies[cluster, SQUARES] += weight * matrix.squares[row]
-                for entry in range(matrix.starts[row], matrix.starts[row + 1]):
-                    value = at(matrix.values, entry) * matrix.factors[row]
-                    sums[at(matrix.columns, entry), cluster] += weight * value
+    """Add rows to the sums of the clusters that they are labeled with, or take them away."""
+    for place in range(len(rows)):
+        coming = rows[min(place + ROWS_AHEAD, len(rows) - 1)]
+        for entry in range(at(matrix.starts, coming), at(matrix.starts, coming + 1)):
+            prefetch(sums, (at(matrix.columns, entry), at(labels, coming)))
+        row = rows[place]
+        cluster, factor = at(labels, row), at(matrix.factors, row)
+        weight = sign * at(matrix.weights, row)
+        tallies[cluster, WEIGHT] += weight
+        tallies[cluster, COUNT] += sign if weight else 0.0
+        tallies[cluster, SQUARES] += weight * at(matrix.squares, row)
+        for entry in range(at(matrix.starts, row), at(matrix.starts, row + 1)):
+            sums[at(matrix.columns, entry), cluster] += weight * (at(matrix.values, entry) * factor)
 
 
 @inline
 def _score_row(matrix: Matrix, row: int, lanes: Lanes, scores: Floats, place: int) -> float:
     """Put the row's score against each center in `scores[place]`, and return the least."""
     width, final = scores.shape[1], len(matrix.columns) - 1
-    for lane in range(0, width, STRIP):
-        store(scores, (place, lane), strip_of(0.0))
-    for entry in range(at(matrix.starts, row), at(matrix.starts, row + 1)):
-        column, value = at(matrix.columns, entry), at(matrix.values, entry)
-        coming = at(matrix.columns, min(entry + LOOK_AHEAD, final))
-        for lane in range(0, width, STRIP):
+    for lane in range(0, width, 3 * STRIP):  # three sums in registers; the last strip may repeat
+        middle, last = min(lane + STRIP, width - STRIP), min(lane + 2 * STRIP, width - STRIP)
+        first_dots = middle_dots = last_dots = strip_of(0.0)
+        for entry in range(at(matrix.starts, row), at(matrix.starts, row + 1)):
+            coming = at(matrix.columns, min(entry + LOOK_AHEAD, final))
             prefetch(lanes.cells, (coming, lane))
-            dots = (
-                load_strip(scores, (place, lane)) + load_strip(lanes.cells, (column, lane)) * value
-            )
-            store(scores, (place, lane), dots)
+            prefetch(lanes.cells, (coming, middle))
+            prefetch(lanes.cells, (coming, last))
+            column, value = at(matrix.columns, entry), at(matrix.values, entry)
+            first_dots += load_strip(lanes.cells, (column, lane)) * value
+            middle_dots += load_strip(lanes.cells, (column, middle)) * value
+            last_dots += load_strip(lanes.cells, (column, last)) * value
+        store(scores, (place, lane), first_dots)
+        store(scores, (place, middle), middle_dots)
+        store(scores, (place, last), last_dots)
 
     squares, twice = at(matrix.squares, row), 2 * at(matrix.factors, row)
     least = strip_of(np.inf)
