@@ -10,7 +10,7 @@ from scipy import sparse
 
 from kentroid import KMeans
 from kentroid.engine.errors import ClusteringWarning, InputError
-from kentroid.engine.kinds import costs_between
+from kentroid.engine.kinds import open_rows
 from kentroid.engine.metrics import metric_named
 
 
@@ -165,7 +165,8 @@ def test_ties_go_to_the_lowest_number_and_threads_change_no_byte():
 def test_costs_between_centers_that_are_mostly_zeros():
     centers = sparse.random_array((12, 100_000), density=0.01, rng=0).toarray()
     expected = [np.square(centers - center).sum(axis=1) for center in centers]
-    np.testing.assert_allclose(costs_between(centers, metric_named("euclidean")), expected)
+    rows = open_rows(sparse.csr_array(centers), metric_named("euclidean"))
+    np.testing.assert_allclose(rows.between(centers[:5], centers), expected[:5])
 
 
 @pytest.mark.parametrize(

@@ -49,6 +49,15 @@ def test_the_labels_and_cost_are_those_of_the_latest_batch(metric):
     np.testing.assert_allclose(mean, naive.prepared(X, metric).mean(axis=0))
 
 
+def test_the_latest_batch_may_be_overwritten_and_is_in_no_pickle():
+    model, batch = streamed(KMeans(8, random_state=0), BATCHES[:2]), X.copy()
+    model.partial_fit(batch)
+    batch.fill(0)
+    saved = pickle.dumps(model)
+    assert len(saved) < X.nbytes / 5
+    assert np.array_equal(pickle.loads(saved).labels_, model.predict(X))
+
+
 def test_it_goes_on_from_fit_and_from_a_pickle():
     model = KMeans(1).fit(X[:1000]).partial_fit(X[1000:1001])
     model = pickle.loads(pickle.dumps(model)).partial_fit(X[1001:])

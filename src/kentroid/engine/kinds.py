@@ -10,9 +10,7 @@ from kentroid.engine.parts import Blocks, Parts, Recipe
 from kentroid.engine.remote import RemoteParts, sender
 from kentroid.engine.rows import Rows
 from kentroid.engine.sources import (
-    MOST_COLUMNS,
     MOST_ROWS,
-    SPARSE_METRICS,
     center_dtype,
     checked_weights,
     is_mapped,
@@ -21,14 +19,12 @@ from kentroid.engine.sources import (
     rows_of,
 )
 from kentroid.engine.threads import Workers, ranges
-from kentroid.kernels.arrays import Floats
 
 BLOCK_CELLS = 2**22  # stays in the last-level cache between its conversion and its scan
 MOST_BLOCK_CELLS = 2**26
 USUAL_BLOCKS = 256
 SENT_CELLS = 2**24
 FEWEST_SENT_PARTS = 8
-FEW_CELLS = 2**20
 
 
 def is_lazy(data: Any) -> bool:
@@ -76,19 +72,6 @@ def open_rows(
         there = recipe._replace(workers=Workers(n_threads or 1))
         parts = RemoteParts(recipe, spans, client, sender(client, there, spans, cells, weights))
     return PartedRows(parts, cells.shape[1], weights)
-
-
-def costs_between(centers: Floats, metric: Metric) -> Floats:
-    """The cost of each center against each other. Those of sparse rows are mostly zeros too."""
-    points: Any = centers
-    may_pay = centers.size > FEW_CELLS and metric.name in SPARSE_METRICS
-    if may_pay and (
-        np.count_nonzero(centers) < centers.size / 2 or centers.shape[1] > MOST_COLUMNS
-    ):
-        from scipy.sparse import csr_array
-
-        points = csr_array(centers)
-    return open_rows(points, metric).distances(centers)
 
 
 def _needs_blocks(cells: Any) -> bool:

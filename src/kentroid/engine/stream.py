@@ -6,12 +6,12 @@ from typing import NamedTuple
 import numpy as np
 
 from kentroid.engine.errors import InputError
-from kentroid.engine.kinds import costs_between
 from kentroid.engine.metrics import Metric, Rule
 from kentroid.engine.rows import Rows
 from kentroid.engine.seeding import more_seeds
 from kentroid.kernels.arrays import Array, Floats
 
+FIRST_ITERATIONS = 4  # on the first batch, which would otherwise take as long as dozens more
 SURPRISE = 1.5  # a batch that costs this many times the usual may hold a new group
 MEMORY = 0.75  # how much of the usual cost is left after a batch
 MOST_REGROUPED = 4096  # clusters: regrouping takes a table of k by k
@@ -20,13 +20,6 @@ MOST_REGROUPED = 4096  # clusters: regrouping takes a table of k by k
 class Clusters(NamedTuple):
     means: Floats
     weights: Array
-
-
-class Outcome(NamedTuple):
-    clusters: Clusters
-    centers: Array  # the means in the stream's type. The batch is assigned to these.
-    costs: Floats  # of the batch
-    growth: float  # of the cost of the whole stream
 
 
 def require_means(metric: Metric) -> None:
@@ -43,46 +36,43 @@ class Stream:
 
     k: int
     clusters: Clusters
-    centers: Array
+    centers: Array  # the means, in the type of the data
     usual_cost: float  # for each unit of weight
     regroups: bool
     rng: np.random.Generator
+    surprise: float = SURPRISE  # rises with each false alarm, as small noisy batches give
 
-    def update(self, rows: Rows) -> Floats:
-        """Take in a batch, leave it assigned to the new centers, and return its costs."""
-        before = self.clusters
-        after = _absorbed(rows, before)
-        outcome = self._outcome(rows, after, after.means)
-        weight = float(after.weights.sum() - before.weights.sum()) or np.inf
+    def update(self, rows: Rows) -> None:
+        means = self.clusters.means
+        after = _absorbed(rows, self.clusters)
+        cost = rows.cost(means) / rows.totals().weights.sum()
         if self.regroups and self.k <= MOST_REGROUPED:
-            short = len(before.means) < self.k and outcome.growth > 0
-            if short or outcome.growth > SURPRISE * self.usual_cost * weight:
-                outcome = self._better_of(rows, outcome)
-        self.usual_cost += (1 - MEMORY) * (outcome.growth / weight - self.usual_cost)
-        self.clusters, self.centers = outcome.clusters, outcome.centers
-        return outcome.costs
+            short = len(means) < self.k and cost > 0
+            if short or cost > self.surprise * self.usual_cost:
+                after = self._better_of(rows, after)
+        self.usual_cost += (1 - MEMORY) * (cost - self.usual_cost)
+        self.clusters, self.centers = after, after.means.astype(self.centers.dtype)
 
-    def _outcome(self, rows: Rows, clusters: Clusters, homes: Floats) -> Outcome:
-        """`homes` is where the rows of each earlier cluster now have their center."""
-        centers = clusters.means.astype(self.centers.dtype)
-        rows.assign(centers, once=True)
-        costs, metric = rows.costs(centers), rows.metric
-        shifts = metric.prepared_centers(homes) - metric.prepared_centers(self.clusters.means)
-        strain = np.einsum("ij,ij,i->", shifts, shifts, self.clusters.weights)
-        growth = costs.sum() + strain * metric.cost_factor(rows.n_columns)
-        return Outcome(clusters, centers, costs, float(growth))
-
-    def _better_of(self, rows: Rows, plain: Outcome) -> Outcome:
+    def _better_of(self, rows: Rows, plain: Clusters) -> Clusters:
+        """The plain update, or one that first adds seeds and then merges as many clusters."""
         means, weights = self.clusters
         count = min(max(self.k // 4, self.k - len(means), 2), rows.n_rows)
         seeds = rows.take(more_seeds(rows, means, count, self.rng))
         grown = Clusters(np.concatenate([means, seeds]), np.pad(weights, (0, len(seeds))))
-        merged, homes = _merged_down(_absorbed(rows, grown), self.k, rows.metric)
-        regrouped = self._outcome(rows, merged, merged.means[homes[: len(means)]])
-        if regrouped.growth < plain.growth:
-            return regrouped
-        rows.assign(plain.centers, once=True)
-        return plain
+        merged, homes = _merged_down(_absorbed(rows, grown), self.k, rows)
+        growth = self._growth(rows, merged.means, merged.means[homes[: len(means)]])
+        plain_growth = self._growth(rows, plain.means, plain.means)
+        alarming = plain_growth > SURPRISE * growth
+        self.surprise = SURPRISE if alarming else self.surprise * np.sqrt(SURPRISE)
+        return merged if growth < plain_growth else plain
+
+    def _growth(self, rows: Rows, centers: Floats, homes: Floats) -> float:
+        """What the stream's cost would grow by, with each old cluster centered at its home."""
+        metric, (means, weights) = rows.metric, self.clusters
+        shifts = metric.prepared_centers(homes) - metric.prepared_centers(means)
+        strain = np.einsum("ij,ij,i->", shifts, shifts, weights)
+        rows.assign(centers, once=True)
+        return float(rows.costs(centers).sum() + strain * metric.cost_factor(rows.n_columns))
 
 
 def _absorbed(rows: Rows, clusters: Clusters) -> Clusters:
@@ -98,14 +88,14 @@ def _absorbed(rows: Rows, clusters: Clusters) -> Clusters:
     return Clusters(np.add(means, step, out=step), weights)
 
 
-def _merged_down(clusters: Clusters, k: int, metric: Metric) -> tuple[Clusters, Array]:
+def _merged_down(clusters: Clusters, k: int, rows: Rows) -> tuple[Clusters, Array]:
     """At most k clusters, by Ward's merges, and the new number of each old one.
 
     Those among the first k that survive keep their numbers.
     """
     means, weights = clusters.means.copy(), clusters.weights.copy()
     sizes = np.maximum(weights, weights.max() * 1e-30)
-    costs = costs_between(means, metric) * (sizes * sizes[:, None] / (sizes + sizes[:, None]))
+    costs = rows.between(means, means) * (sizes * sizes[:, None] / (sizes + sizes[:, None]))
     np.fill_diagonal(costs, np.inf)
     homes, least = np.arange(len(means)), costs.min(axis=1)
     for _ in range(len(means) - k):

@@ -1,6 +1,8 @@
 """The estimator."""
 
 import warnings
+from copy import deepcopy
+from dataclasses import replace
 from numbers import Integral
 from typing import Any, Self
 
@@ -16,16 +18,19 @@ from sklearn.utils.validation import check_is_fitted
 
 from kentroid.engine.errors import ClusteringWarning
 from kentroid.engine.fitting import Settings, Solution, checked_centers, fit, require_number
-from kentroid.engine.kinds import open_rows
+from kentroid.engine.kinds import is_lazy, open_rows
 from kentroid.engine.metrics import metric_named
 from kentroid.engine.narrowing import fit_narrowed
 from kentroid.engine.randomness import generator_from
 from kentroid.engine.rows import Rows
 from kentroid.engine.sources import SPARSE_METRICS
 from kentroid.engine.sparse import SparseRows
-from kentroid.engine.stream import Clusters, Stream, require_means
+from kentroid.engine.stream import FIRST_ITERATIONS, Clusters, Stream, require_means
 from kentroid.estimator import conventions
 from kentroid.kernels.arrays import Array, Labels
+
+OF_THE_BATCH = ("labels_", "inertia_", "costs_")
+MOST_KEPT_CELLS = 2**22
 
 
 class FewClustersWarning(ClusteringWarning, ConvergenceWarning):  # type: ignore[misc]
@@ -87,7 +92,8 @@ class KMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, Ba
 
     cluster_centers_: Array
     n_steps_: int
-    _stream: Stream | None
+    _stream: Stream | None = None
+    _unlabeled: Rows | None = None  # the latest batch, until its labels or costs are wanted
 
     def __init__(
         self,
@@ -137,17 +143,23 @@ class KMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, Ba
         """
         first = not self.__sklearn_is_fitted__()
         X = conventions.validated(self, X, reset=first)
+        # Labeling a batch is half of the work, so a small one is kept, in case anyone asks.
+        kept = not is_lazy(X) and X.size <= MOST_KEPT_CELLS
+        X, sample_weight = deepcopy((X, sample_weight)) if kept else (X, sample_weight)
         rows = self._rows(X, sample_weight)
         require_means(rows.metric)
-        if first:
-            self._stream = self._start_stream(rows, self._settings(X))
-        elif self._stream is None or self._stream.centers is not self.cluster_centers_:
-            self._stream = self._resume_stream(generator_from(self.random_state))
-        if not (first and isinstance(self.init, str)):
-            self.costs_ = self._stream.update(rows)
-            self.cluster_centers_, self.sizes_ = self._stream.centers, self._stream.clusters.weights
-            self.labels_, self.inertia_ = rows.labels, float(self.costs_.sum())
-        self.n_steps_ = 1 if first else self.n_steps_ + 1
+        if first and isinstance(self.init, str):
+            self._fit_first_batch(rows, self._settings(X))
+            return self
+        stream = self._stream_from(rows, self._settings(X).init) if first else self._open_stream()
+        stream.update(rows)
+        self._stream, self.n_steps_ = stream, 1 if first else self.n_steps_ + 1
+        self.cluster_centers_, self.sizes_ = stream.centers, stream.clusters.weights
+        for name in OF_THE_BATCH:
+            self.__dict__.pop(name, None)
+        self._unlabeled = rows
+        if not kept:
+            self._label_batch()
         return self
 
     def fit_predict(self, X: Any, y: Any = None, sample_weight: Any = None) -> Labels:
@@ -177,6 +189,15 @@ class KMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, Ba
     def _n_features_out(self) -> int:
         return len(self.cluster_centers_)
 
+    def __getattr__(self, name: str) -> Any:
+        if name in OF_THE_BATCH:
+            self._label_batch()
+        return object.__getattribute__(self, name)
+
+    def __getstate__(self) -> Any:
+        self._label_batch()  # so that no pickle holds rows
+        return super().__getstate__()
+
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "cluster_centers_")
 
@@ -198,31 +219,43 @@ class KMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, Ba
         self.n_iter_ = solution.n_iter
         self.converged_ = solution.converged
         self.history_ = solution.history
-        self._stream, self.n_steps_ = None, 0
+        self._stream, self._unlabeled, self.n_steps_ = None, None, 0
         if self.verbose:
             conventions.print_ending(solution)
         if (found := len(solution.centers)) < self.n_clusters:
             message = conventions.FEW_CLUSTERS.format(found, self.n_clusters)
             warnings.warn(message, FewClustersWarning, stacklevel=3)
 
-    def _start_stream(self, rows: Rows, settings: Settings) -> Stream:
-        """A given start has no weight yet. Any other is a fit of the first batch."""
-        rng, init = generator_from(self.random_state), settings.init
-        if isinstance(init, str):
-            self._solve(rows, settings, rng)
-            return self._resume_stream(rng)
+    def _fit_first_batch(self, rows: Rows, settings: Settings) -> None:
+        if settings.effort == "auto":
+            settings = replace(settings, effort=0, max_iter=min(self.max_iter, FIRST_ITERATIONS))
+        self._solve(rows, settings, generator_from(self.random_state))
+        self.n_steps_ = 1
+
+    def _stream_from(self, rows: Rows, init: Any) -> Stream:
+        """A given start has no weight yet."""
         means = checked_centers(rows, init() if callable(init) else init, self.n_clusters)
-        clusters = Clusters(means, np.zeros(len(means), np.int64))
-        return Stream(self.n_clusters, clusters, means.astype(rows.dtype), 0, self._searches(), rng)
+        return self._new_stream(means, np.zeros(len(means), np.int64), means.astype(rows.dtype), 0)
 
-    def _resume_stream(self, rng: np.random.Generator) -> Stream:
+    def _open_stream(self) -> Stream:
+        """The stream so far, or else one that goes on from the centers that the estimator has."""
         centers = self.cluster_centers_
-        clusters = Clusters(np.array(centers, np.float64), self.sizes_)
+        if self._stream is not None and self._stream.centers is centers:
+            return self._stream
         usual_cost = self.inertia_ / self.sizes_.sum()
-        return Stream(self.n_clusters, clusters, centers, usual_cost, self._searches(), rng)
+        return self._new_stream(np.array(centers, np.float64), self.sizes_, centers, usual_cost)
 
-    def _searches(self) -> bool:
-        return isinstance(self.init, str) if self.effort == "auto" else bool(self.effort)
+    def _new_stream(self, means: Array, sizes: Array, centers: Array, usual_cost: float) -> Stream:
+        searches = isinstance(self.init, str) if self.effort == "auto" else bool(self.effort)
+        rng = generator_from(self.random_state)
+        return Stream(self.n_clusters, Clusters(means, sizes), centers, usual_cost, searches, rng)
+
+    def _label_batch(self) -> None:
+        if (rows := self._unlabeled) is not None and self._stream is not None:
+            self.labels_ = rows.nearest(self._stream.centers)
+            self.costs_ = rows.costs(self._stream.centers)
+            self.inertia_ = float(self.costs_.sum())
+            self._unlabeled = None
 
     def _settings(self, X: Any) -> Settings:
         conventions.require_rows(X, self.n_clusters)
