@@ -23,7 +23,8 @@ from kentroid.engine.kinds import open_rows
 from kentroid.engine.metrics import metric_named
 
 EUCLIDEAN = metric_named("euclidean")
-X = blobs(20_000, 8, 12, spread=3.0)
+X = blobs(20_000, 8, 12, spread=3.0).astype(np.float32)
+WEIGHTS = np.linspace(0.1, 3, len(X))  # so that sums round
 SETTINGS = Settings(init=X[:9], tol=0, max_iter=14)
 
 
@@ -98,11 +99,11 @@ def test_an_iteration_is_one_task_a_part_and_rows_stay_put(client, monkeypatch):
 def test_a_killed_worker_changes_nothing(client, sent):
     def opened():
         if sent:
-            return open_rows(X, EUCLIDEAN, client=client)
-        return open_rows(da.from_array(X, chunks=(2500, -1)), EUCLIDEAN)
+            return open_rows(X, EUCLIDEAN, WEIGHTS, client=client)
+        return open_rows(da.from_array(X, chunks=(2500, -1)), EUCLIDEAN, WEIGHTS)
 
     def kill(record):
-        if record.iteration == 5:
+        if record.iteration == 11:
             held = client.has_what()
             busiest = max(held, key=lambda worker: len(held[worker]))
             killed.append(client.run(os.getpid, workers=[busiest])[busiest])
@@ -113,7 +114,7 @@ def test_a_killed_worker_changes_nothing(client, sent):
     assert killed
     assert shaken.centers.tobytes() == calm.centers.tobytes()
     assert shaken.history == calm.history
-    assert np.array_equal(np.asarray(shaken.labels), solve(open_rows(X, EUCLIDEAN)).labels)
+    assert np.array_equal(np.asarray(shaken.labels), solve(open_rows(X, EUCLIDEAN, WEIGHTS)).labels)
 
 
 def test_a_matrix_with_gaps_and_weights_is_sent_to_a_scheduler(cluster):
@@ -124,7 +125,7 @@ def test_a_matrix_with_gaps_and_weights_is_sent_to_a_scheduler(cluster):
     here = solve(open_rows(matrix, EUCLIDEAN, weights, gaps=True))
     assert isinstance(there.labels, np.ndarray)
     assert np.array_equal(there.labels, here.labels)
-    np.testing.assert_allclose(there.centers, here.centers)
+    np.testing.assert_allclose(there.centers, here.centers, rtol=1e-6)
 
 
 def test_an_unreachable_scheduler_is_named():

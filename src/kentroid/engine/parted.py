@@ -223,6 +223,7 @@ def _merged(first: Totals | None, second: Totals) -> Totals:
 
 
 def _advance(centers: Floats, fresh: bool, rows: DenseRows) -> Pass:
+    rows.check()  # as the first pass did, so that a rebuilt part has the same figure
     moved = rows.assign(centers)
     rows.totals(fresh)
     return Pass(moved, rows.cost(centers), _totals(False, rows))

@@ -60,8 +60,9 @@ class Part:
         weights = None if self.weights is None else np.asarray(self.weights, np.float64)
         if weights is not None:
             require_usable(weights)
-        metric, workers, gaps, dtype = self.recipe
-        return dense_rows(self.cells, metric, weights, workers, gaps, dtype, self.memory)
+        metric, workers, gaps, _ = self.recipe
+        # Only the whole rounds its centers to the data's type. A part must not count on that.
+        return dense_rows(self.cells, metric, weights, workers, gaps, np.float64, self.memory)
 
 
 class Parts(ABC):
