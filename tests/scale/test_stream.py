@@ -45,8 +45,22 @@ def test_the_labels_and_cost_are_those_of_the_latest_batch(metric):
     assert np.array_equal(model.labels_, model.predict(BATCHES[-1]))
     assert model.inertia_ == pytest.approx(-model.score(BATCHES[-1]))
     assert model.sizes_.sum() == len(X)
+
+
+@pytest.mark.parametrize("metric", ["euclidean", "cosine", "correlation", "chebyshev"])
+def test_every_row_counts_once_in_the_means(metric):
+    model = streamed(KMeans(8, metric=metric, init=X[:8], effort=1), BATCHES)
     mean = np.average(model.cluster_centers_, axis=0, weights=model.sizes_)
     np.testing.assert_allclose(mean, naive.prepared(X, metric).mean(axis=0))
+
+
+def test_the_search_lowers_the_cost():
+    data = naive.blobs(30_000, 5, 200)
+    plain, searched = (
+        streamed(KMeans(30, init=data[:30], effort=effort), np.array_split(data, 30))
+        for effort in (0, 1)
+    )
+    assert cost(searched, data) < 0.99 * cost(plain, data)
 
 
 def test_the_latest_batch_may_be_overwritten_and_is_in_no_pickle():

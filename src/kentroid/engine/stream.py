@@ -1,16 +1,23 @@
-"""K-means on a stream: each center is the mean of all the rows it has been given so far."""
+"""K-means on a stream: each center is the mean of all the rows it has been given so far.
 
-from dataclasses import dataclass
-from typing import NamedTuple
+Such means are slow to forget their first, badly placed rows. So when the stream searches, rows go
+to the nearest of a second set of centers, the leads, which give recent rows more say.
+"""
+
+from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.random import Generator
 
+from kentroid.engine.dense import DenseRows
 from kentroid.engine.errors import InputError
 from kentroid.engine.metrics import Metric, Rule
 from kentroid.engine.rows import Rows
 from kentroid.engine.seeding import more_seeds
 from kentroid.kernels.arrays import Array, Floats
+from kentroid.kernels.screens import Frame
 
+PACES = np.array([[1], [4]])  # how many times over a mean and a lead count the latest batch
 FIRST_ITERATIONS = 4  # on the first batch, which would otherwise take as long as dozens more
 SURPRISE = 1.5  # a batch that costs this many times the usual may hold a new group
 MEMORY = 0.75  # how much of the usual cost is left after a batch
@@ -18,8 +25,16 @@ MOST_REGROUPED = 4096  # clusters: regrouping takes a table of k by k
 
 
 class Clusters(NamedTuple):
-    means: Floats
+    places: Floats  # (2, k, columns): the means, then the leads; or (1, k, columns)
     weights: Array
+
+    @property
+    def means(self) -> Floats:
+        return self.places[0]
+
+    @property
+    def leads(self) -> Floats:
+        return self.places[-1]
 
 
 def require_means(metric: Metric) -> None:
@@ -30,45 +45,47 @@ def require_means(metric: Metric) -> None:
         )
 
 
-@dataclass
 class Stream:
-    """With `regroups`, a batch unlike the earlier ones may found clusters, and others merge."""
+    """If it `searches`, a batch unlike the earlier ones may found clusters, while others merge."""
 
-    k: int
-    clusters: Clusters
-    centers: Array  # the means, in the type of the data
-    usual_cost: float  # for each unit of weight
-    regroups: bool
-    rng: np.random.Generator
-    surprise: float = SURPRISE  # rises with each false alarm, as small noisy batches give
+    def __init__(
+        self, k: int, centers: Array, weights: Array, cost: float, searches: bool, rng: Generator
+    ) -> None:
+        self.k, self.centers, self.searches, self.rng = k, centers, searches, rng
+        self.clusters = Clusters(np.array([centers] * (1 + searches), np.float64), weights)
+        self._usual_cost = cost / (weights.sum() or 1)  # for each unit of weight
+        self._surprise = SURPRISE  # rises with each false alarm, as small noisy batches give
+        self._frame: Frame | None = None
 
-    def update(self, rows: Rows) -> None:
-        means = self.clusters.means
-        after = _absorbed(rows, self.clusters)
-        cost = rows.cost(means) / rows.totals().weights.sum()
-        if self.regroups and self.k <= MOST_REGROUPED:
-            short = len(means) < self.k and cost > 0
-            if short or cost > self.surprise * self.usual_cost:
+    def update(self, rows: Rows, dtype: Any) -> None:
+        if isinstance(rows, DenseRows):  # any frame gives the same labels, and a new one takes time
+            rows.frame = self._frame = self._frame or rows.frame
+        leads, after = self.clusters.leads, _absorbed(rows, self.clusters)
+        cost = rows.cost(leads) / rows.totals().weights.sum()
+        if cost > self._surprise * self._usual_cost or (len(leads) < self.k and cost > 0):
+            self._frame = None
+            if self.searches and self.k <= MOST_REGROUPED:
                 after = self._better_of(rows, after)
-        self.usual_cost += (1 - MEMORY) * (cost - self.usual_cost)
-        self.clusters, self.centers = after, after.means.astype(self.centers.dtype)
+        self._usual_cost += (1 - MEMORY) * (cost - self._usual_cost)
+        self.clusters, self.centers = after, after.means.astype(dtype)
 
     def _better_of(self, rows: Rows, plain: Clusters) -> Clusters:
         """The plain update, or one that first adds seeds and then merges as many clusters."""
-        means, weights = self.clusters
-        count = min(max(self.k // 4, self.k - len(means), 2), rows.n_rows)
-        seeds = rows.take(more_seeds(rows, means, count, self.rng))
-        grown = Clusters(np.concatenate([means, seeds]), np.pad(weights, (0, len(seeds))))
-        merged, homes = _merged_down(_absorbed(rows, grown), self.k, rows)
-        growth = self._growth(rows, merged.means, merged.means[homes[: len(means)]])
+        places, weights = self.clusters
+        count = min(max(self.k // 4, self.k - len(weights), 2), rows.n_rows)
+        seeds = rows.take(more_seeds(rows, self.clusters.leads, count, self.rng))
+        places = np.concatenate([places, [seeds] * len(places)], axis=1)
+        grown = _absorbed(rows, Clusters(places, np.pad(weights, (0, len(seeds)))))
+        merged, homes = _merged_down(grown, self.k, rows)
+        growth = self._growth(rows, merged.means, merged.means[homes[: len(weights)]])
         plain_growth = self._growth(rows, plain.means, plain.means)
         alarming = plain_growth > SURPRISE * growth
-        self.surprise = SURPRISE if alarming else self.surprise * np.sqrt(SURPRISE)
+        self._surprise = SURPRISE if alarming else self._surprise * SURPRISE**0.5
         return merged if growth < plain_growth else plain
 
     def _growth(self, rows: Rows, centers: Floats, homes: Floats) -> float:
         """What the stream's cost would grow by, with each old cluster centered at its home."""
-        metric, (means, weights) = rows.metric, self.clusters
+        metric, means, weights = rows.metric, self.clusters.means, self.clusters.weights
         shifts = metric.prepared_centers(homes) - metric.prepared_centers(means)
         strain = np.einsum("ij,ij,i->", shifts, shifts, weights)
         rows.assign(centers, once=True)
@@ -76,16 +93,16 @@ class Stream:
 
 
 def _absorbed(rows: Rows, clusters: Clusters) -> Clusters:
-    """The clusters once each has been given the rows nearest to it."""
-    means = clusters.means
-    rows.assign(means, once=True)
+    """The clusters once each has been given the rows nearest to its lead."""
+    places, weights = clusters
+    rows.assign(clusters.leads, once=True)
     totals = rows.totals()
-    weights = clusters.weights + rows.sizes()
-    step = totals.origin - means
-    step *= totals.weights[:, None]
-    step += totals.sums
-    step /= np.where(weights > 0, weights, 1)[:, None]
-    return Clusters(np.add(means, step, out=step), weights)
+    divisors = weights / PACES[: len(places)] + totals.weights
+    steps = totals.origin - places
+    steps *= totals.weights[:, None]
+    steps += totals.sums
+    steps /= np.where(divisors > 0, divisors, 1)[:, :, None]
+    return Clusters(np.add(places, steps, out=steps), weights + rows.sizes())
 
 
 def _merged_down(clusters: Clusters, k: int, rows: Rows) -> tuple[Clusters, Array]:
@@ -93,12 +110,12 @@ def _merged_down(clusters: Clusters, k: int, rows: Rows) -> tuple[Clusters, Arra
 
     Those among the first k that survive keep their numbers.
     """
-    means, weights = clusters.means.copy(), clusters.weights.copy()
+    places, weights = clusters.places.copy(), clusters.weights.copy()
     sizes = np.maximum(weights, weights.max() * 1e-30)
-    costs = rows.between(means, means) * (sizes * sizes[:, None] / (sizes + sizes[:, None]))
+    costs = rows.between(clusters.means, clusters.means) / (1 / sizes + 1 / sizes[:, None])
     np.fill_diagonal(costs, np.inf)
-    homes, least = np.arange(len(means)), costs.min(axis=1)
-    for _ in range(len(means) - k):
+    homes, least = np.arange(len(sizes)), costs.min(axis=1)
+    for _ in range(len(sizes) - k):
         one = int(least.argmin())
         kept, gone = sorted((one, int(costs[one].argmin())))
         stale = (least == costs[kept]) | (least == costs[gone])
@@ -107,12 +124,12 @@ def _merged_down(clusters: Clusters, k: int, rows: Rows) -> tuple[Clusters, Arra
         costs[kept] = costs[:, kept] = (joint - sizes * costs[kept, gone]) / (both + sizes)
         costs[gone] = costs[:, gone] = np.inf
         least[stale] = costs[stale].min(axis=1)
-        means[kept] += (means[gone] - means[kept]) * (sizes[gone] / both)
+        places[:, kept] += (places[:, gone] - places[:, kept]) * (sizes[gone] / both)
         sizes[kept], weights[kept] = both, weights[kept] + weights[gone]
         homes[homes == gone] = kept
     survivors = np.unique(homes)
     order = np.arange(len(survivors))
     order[~np.isin(order, survivors)] = survivors[survivors >= len(order)]
-    numbers = np.zeros(len(means), np.intp)
+    numbers = np.zeros(len(sizes), np.intp)
     numbers[order] = np.arange(len(order))
-    return Clusters(means[order], weights[order]), numbers[homes]
+    return Clusters(places.take(order, axis=1), weights[order]), numbers[homes]

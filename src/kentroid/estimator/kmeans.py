@@ -25,7 +25,7 @@ from kentroid.engine.randomness import generator_from
 from kentroid.engine.rows import Rows
 from kentroid.engine.sources import SPARSE_METRICS
 from kentroid.engine.sparse import SparseRows
-from kentroid.engine.stream import FIRST_ITERATIONS, Clusters, Stream, require_means
+from kentroid.engine.stream import FIRST_ITERATIONS, Stream, require_means
 from kentroid.estimator import conventions
 from kentroid.kernels.arrays import Array, Labels
 
@@ -145,14 +145,13 @@ class KMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, Ba
         X = conventions.validated(self, X, reset=first)
         # Labeling a batch is half of the work, so a small one is kept, in case anyone asks.
         kept = not is_lazy(X) and X.size <= MOST_KEPT_CELLS
-        X, sample_weight = deepcopy((X, sample_weight)) if kept else (X, sample_weight)
-        rows = self._rows(X, sample_weight)
+        rows = self._rows(X.copy(), deepcopy(sample_weight)) if kept else self._rows(X, sample_weight)
         require_means(rows.metric)
         if first and isinstance(self.init, str):
             self._fit_first_batch(rows, self._settings(X))
             return self
         stream = self._stream_from(rows, self._settings(X).init) if first else self._open_stream()
-        stream.update(rows)
+        stream.update(rows, rows.dtype if first else self.cluster_centers_.dtype)
         self._stream, self.n_steps_ = stream, 1 if first else self.n_steps_ + 1
         self.cluster_centers_, self.sizes_ = stream.centers, stream.clusters.weights
         for name in OF_THE_BATCH:
@@ -234,21 +233,19 @@ class KMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, Ba
 
     def _stream_from(self, rows: Rows, init: Any) -> Stream:
         """A given start has no weight yet."""
-        means = checked_centers(rows, init() if callable(init) else init, self.n_clusters)
-        return self._new_stream(means, np.zeros(len(means), np.int64), means.astype(rows.dtype), 0)
+        centers = checked_centers(rows, init() if callable(init) else init, self.n_clusters)
+        return self._new_stream(centers, np.zeros(len(centers), np.int64), 0.0)
 
     def _open_stream(self) -> Stream:
         """The stream so far, or else one that goes on from the centers that the estimator has."""
-        centers = self.cluster_centers_
-        if self._stream is not None and self._stream.centers is centers:
+        if self._stream is not None and self._stream.centers is self.cluster_centers_:
             return self._stream
-        usual_cost = self.inertia_ / self.sizes_.sum()
-        return self._new_stream(np.array(centers, np.float64), self.sizes_, centers, usual_cost)
+        return self._new_stream(self.cluster_centers_, self.sizes_, self.inertia_)
 
-    def _new_stream(self, means: Array, sizes: Array, centers: Array, usual_cost: float) -> Stream:
+    def _new_stream(self, centers: Array, sizes: Array, cost: float) -> Stream:
         searches = isinstance(self.init, str) if self.effort == "auto" else bool(self.effort)
         rng = generator_from(self.random_state)
-        return Stream(self.n_clusters, Clusters(means, sizes), centers, usual_cost, searches, rng)
+        return Stream(self.n_clusters, centers, sizes, cost, searches, rng)
 
     def _label_batch(self) -> None:
         if (rows := self._unlabeled) is not None and self._stream is not None:
