@@ -60,7 +60,9 @@ class Stream:
     def update(self, rows: Rows, dtype: Any) -> None:
         if isinstance(rows, DenseRows):  # any frame gives the same labels, and a new one takes time
             rows.frame = self._frame = self._frame or rows.frame
-        leads, after = self.clusters.leads, _absorbed(rows, self.clusters)
+        leads = self.clusters.leads
+        rows.assign(leads, once=True)
+        after = _absorbed(rows, self.clusters)
         cost = rows.cost(leads) / rows.totals().weights.sum()
         if cost > self._surprise * self._usual_cost or (len(leads) < self.k and cost > 0):
             self._frame = None
@@ -75,6 +77,7 @@ class Stream:
         count = min(max(self.k // 4, self.k - len(weights), 2), rows.n_rows)
         seeds = rows.take(more_seeds(rows, self.clusters.leads, count, self.rng))
         places = np.concatenate([places, [seeds] * len(places)], axis=1)
+        rows.assign(places[-1], once=True)
         grown = _absorbed(rows, Clusters(places, np.pad(weights, (0, len(seeds)))))
         merged, homes = _merged_down(grown, self.k, rows)
         growth = self._growth(rows, merged.means, merged.means[homes[: len(weights)]])
@@ -93,10 +96,10 @@ class Stream:
 
 
 def _absorbed(rows: Rows, clusters: Clusters) -> Clusters:
-    """The clusters once each has been given the rows nearest to its lead."""
-    places, weights = clusters
-    rows.assign(clusters.leads, once=True)
-    totals = rows.totals()
+    """The clusters once each has been given the rows that are assigned to it."""
+    (places, weights), totals = clusters, rows.totals()
+    if totals.sums.strides[0] < totals.sums.strides[1]:  # sparse rows keep theirs columns first
+        places = np.ascontiguousarray(places.mT).mT
     divisors = weights / PACES[: len(places)] + totals.weights
     steps = totals.origin - places
     steps *= totals.weights[:, None]

@@ -145,7 +145,9 @@ class KMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, Ba
         X = conventions.validated(self, X, reset=first)
         # Labeling a batch is half of the work, so a small one is kept, in case anyone asks.
         kept = not is_lazy(X) and X.size <= MOST_KEPT_CELLS
-        rows = self._rows(X.copy(), deepcopy(sample_weight)) if kept else self._rows(X, sample_weight)
+        rows = (
+            self._rows(X.copy(), deepcopy(sample_weight)) if kept else self._rows(X, sample_weight)
+        )
         require_means(rows.metric)
         if first and isinstance(self.init, str):
             self._fit_first_batch(rows, self._settings(X))
