@@ -1,6 +1,9 @@
 """Excel and OpenDocument workbooks."""
 
-from collections.abc import Iterator
+import logging
+from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from functools import cache
 
 import fastexcel
 import numpy as np
@@ -13,33 +16,55 @@ from kentroid.tables.footer import without_footer
 from kentroid.tables.layout import HEAD_ROWS, find_layout
 from kentroid.tables.table import Batch, ReadOptions, Table, frame_of
 
+# It warns of each empty column, which is nothing that a user could act on.
+logging.getLogger("fastexcel.types.dtype").setLevel(logging.ERROR)
+
 
 def read_workbook(name: str, content: bytes, options: ReadOptions) -> Table:
     try:
-        return _read(name, fastexcel.read_excel(content), options)
+        return _read(name, content, options)
     except fastexcel.FastExcelError as error:
         reason = str(error).splitlines()[0]
         raise InputError(f"{name} cannot be read as a workbook: {reason}") from None
 
 
-def _read(name: str, workbook: fastexcel.ExcelReader, options: ReadOptions) -> Table:
-    sheet, text = _choose_sheet(name, workbook, options.sheet)
-    head = text.head(HEAD_ROWS).fill_null("").rows()
+def _read(name: str, content: bytes, options: ReadOptions) -> Table:
+    workbook = fastexcel.read_excel(content)
+
+    @cache
+    def below(sheet: str, first_row: int, dtypes: "fastexcel.DType | None") -> pl.DataFrame:
+        cells = fastexcel.read_excel(content).load_sheet(
+            sheet,
+            header_row=None,
+            skip_rows=first_row,
+            schema_sample_rows=None,
+            dtypes=dtypes,
+            whitespace_as_null=True,
+        )
+        return pl.DataFrame(cells)
+
+    # Even its first rows cost a sheet's whole parse, so the usual layout is loaded meanwhile.
+    with ThreadPoolExecutor(1) as meanwhile:
+        meanwhile.submit(below, options.sheet or workbook.sheet_names[0], 1, None)
+        sheet, text = _choose_sheet(name, workbook, options.sheet)
+    head = text.fill_null("").rows()
     layout = find_layout(head, options.header)
     names = [""] * text.width if layout.header is None else list(head[layout.header])
     if len(workbook.sheet_names) > 1 and options.sheet is None:
         others = listed([other for other in workbook.sheet_names if other != sheet])
         layout.notes.insert(0, f"Read sheet {quoted(sheet)}; --sheet chooses from {others}.")
 
-    text = text[layout.first_row :]
-    frame = _typed_cells(workbook, sheet, layout.first_row, text) if text.height else text
+    frame = text[layout.first_row :]
+    if frame.height:
+        cells = below(sheet, layout.first_row, None)
+        frame = _typed_cells(cells, lambda: below(sheet, layout.first_row, "float"))
+    rows = np.flatnonzero(frame.select(pl.any_horizontal(pl.all().is_not_null())).to_series())
     used = [
         place
         for place, column in enumerate(frame.get_columns())
         if names[place].strip() or column.null_count() < frame.height
     ]
     frame, names = frame_of(frame[:, used].get_columns()), [names[place] for place in used]
-    rows = np.flatnonzero(text.select(pl.any_horizontal(pl.all().is_not_null())).to_series())
 
     def read() -> Iterator[Batch]:
         marks = decimal_marks(frame, table.columns, options)
@@ -52,7 +77,7 @@ def _read(name: str, workbook: fastexcel.ExcelReader, options: ReadOptions) -> T
 def _choose_sheet(
     name: str, workbook: fastexcel.ExcelReader, wanted: str | None
 ) -> tuple[str, pl.DataFrame]:
-    """The named sheet, or else the first visible one that is more than a cover, as text."""
+    """The named sheet, or else the first visible one that is more than a cover, and its head."""
     sheets = workbook.sheet_names
     if wanted is not None:
         matches = [sheet for sheet in sheets if name_key(sheet) == name_key(str(wanted))]
@@ -62,13 +87,18 @@ def _choose_sheet(
     cover = None
     for sheet in sheets:
         cells = workbook.load_sheet(
-            sheet, header_row=None, skip_rows=0, dtypes="string", whitespace_as_null=True
+            sheet,
+            header_row=None,
+            skip_rows=0,
+            n_rows=HEAD_ROWS,
+            dtypes="string",
+            whitespace_as_null=True,
         )
         if not cells.width or (wanted is None and cells.visible != "visible"):
             continue
         text = pl.DataFrame(cells)
-        filled = text.head(HEAD_ROWS).count().to_numpy()
-        numbers = text.head(HEAD_ROWS).cast(pl.Float64, strict=False).count().to_numpy()
+        filled = text.count().to_numpy()
+        numbers = text.cast(pl.Float64, strict=False).count().to_numpy()
         if numbers.max() >= 3 or (filled >= 10).sum() >= 2:
             return sheet, text
         if filled.any() and cover is None:
@@ -78,27 +108,18 @@ def _choose_sheet(
     return cover
 
 
-def _typed_cells(
-    workbook: fastexcel.ExcelReader, sheet: str, first_row: int, text: pl.DataFrame
-) -> pl.DataFrame:
-    """The cells with numbers and dates as such, since as text numbers keep only nine decimals."""
-
-    def load(dtypes: "fastexcel.DType | None") -> list[pl.Series]:
-        cells = workbook.load_sheet(
-            sheet, header_row=None, skip_rows=first_row, schema_sample_rows=None, dtypes=dtypes
-        )
-        return pl.DataFrame(cells).get_columns()
-
-    columns, numbers = load(None), None
-    for place, (cells, shown) in enumerate(zip(columns, text.get_columns(), strict=True)):
-        if cells.dtype == pl.Float64 and ((cells % 1 == 0) & (cells.abs() < 2**53)).all():
-            columns[place] = cells.cast(pl.Int64)
-        elif cells.dtype == pl.Datetime and (cells == cells.dt.truncate("1d")).all():
-            columns[place] = cells.cast(pl.Date)
-        elif cells.dtype in (pl.String, pl.Null):
-            columns[place] = shown
+def _typed_cells(cells: pl.DataFrame, as_floats: Callable[[], pl.DataFrame]) -> pl.DataFrame:
+    """Whole numbers and dates as such, and numbers among text with more than nine decimals."""
+    columns = cells.get_columns()
+    for place, column in enumerate(columns):
+        if column.dtype == pl.Float64 and ((column % 1 == 0) & (column.abs() < 2**53)).all():
+            columns[place] = column.cast(pl.Int64)
+        elif column.dtype == pl.Datetime and (column == column.dt.truncate("1d")).all():
+            columns[place] = column.cast(pl.Date)
+        elif column.dtype in (pl.String, pl.Null):
+            columns[place] = shown = column.cast(pl.String)
             if (rounded := shown.cast(pl.Float64, strict=False)).is_not_null().any():
-                numbers = numbers or load("float")
-                differs = (rounded != numbers[place]).fill_null(False)
-                columns[place] = numbers[place].cast(pl.String).zip_with(differs, shown)
+                exact = as_floats().to_series(place)
+                differs = (rounded != exact).fill_null(False)
+                columns[place] = exact.cast(pl.String).zip_with(differs, shown)
     return frame_of(columns)

@@ -19,6 +19,7 @@ from kentroid.tables.survey import glance, survey
 from kentroid.tables.table import Array, Batch, Table, as_text, frame_of, free_name
 
 FORMATS = ("csv", "parquet", "xlsx")
+_HELD_BYTES = 2**28  # of rows on their way to Parquet; the rest wait on disk
 _EXCEL_DIGITS = 10**15  # it rounds whole numbers from here up
 
 # A spreadsheet runs a cell that starts with one of = @ + - (or their full-width forms),
@@ -55,13 +56,13 @@ def write_labeled(
     labels_only: bool = False,
 ) -> None:
     """Every row's cells as typed, then its cluster, which is empty for a label of -1."""
-    names = [*([] if labels_only else table.columns), label_column(table)]
+    names = [*([] if labels_only else table.own_columns), label_column(table)]
     check_format(file_format, columns=len(names) - 1)
     types = {} if file_format == "csv" or labels_only else _number_types(table)
 
     def frames() -> Iterator[pl.DataFrame]:
         for batch, labels in labeled:
-            columns = [] if labels_only else batch.frame.get_columns()
+            columns = [] if labels_only else batch.columns[: len(names) - 1]
             for (place, dtype), values in zip(
                 types.items(), batch.numbers(list(types)).T, strict=True
             ):
@@ -122,14 +123,21 @@ def _folder_beside(file: IO[bytes]) -> tempfile.TemporaryDirectory[str]:
 
 
 def _write_parquet(file: IO[bytes], names: list[str], frames: Iterator[pl.DataFrame]) -> None:
-    # Polars cannot append to Parquet, but it can stream several files into one.
-    with _folder_beside(file) as parts:
-        paths = []
+    # Polars cannot append to Parquet, but it can stream several parts into one.
+    with _folder_beside(file) as folder:
+        parts, size = [], 0.0
         for number, frame in enumerate(frames):
-            paths.append(Path(parts, str(number)))
             frame.columns = names
-            frame.write_ipc(paths[-1])
-        pl.scan_ipc(paths, glob=False).sink_parquet(file)
+            size += frame.estimated_size()
+            if size <= _HELD_BYTES:
+                parts.append(frame.lazy())
+            else:
+                frame.write_ipc(path := Path(folder, str(number)))
+                parts.append(pl.scan_ipc(path, glob=False))
+        try:
+            pl.concat(parts).sink_parquet(file, compression="snappy")
+        except pl.exceptions.ComputeError as error:  # which is how it reports a full disk
+            raise OSError(None, str(error).rpartition("IO error: ")[2]) from error
 
 
 def _is_excel_number(cell: object) -> bool:
