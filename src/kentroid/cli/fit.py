@@ -95,7 +95,7 @@ def fit(
 
         folder()  # a refusal comes before the work, and a new folder's name is taken after it
         if file_format == "xlsx":
-            check_format(file_format, sum(map(len, table.batches())), len(table.columns))
+            check_format(file_format, sum(map(len, table.batches())), len(table.own_columns))
         result = fit_table(table, settings, show)
         judged = report or result.sweep is not None
         if judged:

@@ -3,7 +3,7 @@
 import re
 from typing import Annotated
 
-from typer import Argument, Option
+from typer import Argument, Context, Option
 
 from kentroid.engine.errors import InputError
 
@@ -37,6 +37,19 @@ LabelsOnly = Annotated[
 Seed = Annotated[int, Option("--seed", min=0, help="The same seed gives the same result.")]
 Force = Annotated[bool, Option("--force", help="Replace earlier results at --out.")]
 Json = Annotated[bool, Option("--json", help="Print one JSON object in place of the summary.")]
+
+
+def as_command(context: Context) -> str:
+    """The command that gives the same results again."""
+    from kentroid.clustering.options import command_line
+
+    defaults = {option.name: option.default for option in context.command.params}
+    given = {
+        name: value
+        for name, value in context.params.items()
+        if name == "k" or (name not in ("file", "out", "force") and value != defaults[name])
+    }
+    return command_line(str(context.info_name), context.params["file"], given)
 
 
 def parse_k(text: str) -> int | range | str:

@@ -9,7 +9,6 @@ from typer import Context, Option
 
 from kentroid.cli import options
 from kentroid.cli.terminal import note, print_table, progress, say
-from kentroid.cli.trace import repeat_command
 from kentroid.engine.errors import InputError
 
 if TYPE_CHECKING:
@@ -69,7 +68,7 @@ def study(
             writer = csv.DictWriter(stream, records[0])
             writer.writeheader()
             writer.writerows(records)
-        page = study_page(found, names, table.name, repeat_command(context))
+        page = study_page(found, names, table.name, options.as_command(context))
         path.write_text(page, encoding="utf-8")
 
     for remark in [*table.notes, *found.notes]:

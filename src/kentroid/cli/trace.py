@@ -1,6 +1,5 @@
 """kentroid trace"""
 
-import shlex
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -80,7 +79,7 @@ def trace(
         from kentroid.report import TraceStep, trace_page
 
         drawn = [TraceStep(*step) for step in steps]
-        page = trace_page(data.values, data.names, drawn, table.name, repeat_command(context))
+        page = trace_page(data.values, data.names, drawn, table.name, options.as_command(context))
         with atomic_path(out) as temporary:
             temporary.write_text(page, encoding="utf-8")
         note(f"Wrote {out}")
@@ -106,19 +105,3 @@ def _parse_start(text: str) -> str | list[int]:
         return [int(word) for word in text.replace(",", " ").split()]
     except ValueError:
         raise InputError(f"--start must be row numbers such as 0,1; got {text!r}") from None
-
-
-def repeat_command(context: Context) -> str:
-    """The command that gives the same results again."""
-    given = dict(context.params)
-    words = ["kentroid", context.info_name, given.pop("file"), "-k", given.pop("k")]
-    for option in context.command.params:
-        value = given.get(option.name or "")
-        if value is None or value == option.default or option.name in ("out", "force"):
-            continue
-        if isinstance(value, bool):
-            words += option.opts if value else option.secondary_opts
-        else:
-            for item in value if isinstance(value, list | tuple) else [value]:
-                words += [option.opts[0], item]
-    return shlex.join(map(str, words))

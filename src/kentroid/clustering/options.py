@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, fields
 from numbers import Integral
 from pathlib import Path
+from typing import Any
 
 from kentroid.engine.errors import InputError
 from kentroid.engine.fitting import Settings, require_number
@@ -55,13 +56,19 @@ class FitOptions(ReadOptions):
         given.pop("scheduler", None)  # a private address, and a report may go to outsiders
         if path is None:
             return f"kentroid.cluster(table, {', '.join(f'{n}={v!r}' for n, v in given.items())})"
-        words = ["kentroid", "fit", f"./{path}" if str(path).startswith("-") else str(path)]
-        for name, value in given.items():
-            if name == "header":
-                words.append("--header" if value else "--no-header")
-            elif name == "k":
-                words += ["-k", f"{value[0]}-{value[-1]}" if type(value) is range else str(value)]
-            else:
-                for item in value if isinstance(value, list | tuple) else [value]:
-                    words += [f"--{name}", str(item)]
-        return shlex.join(words)
+        return command_line("fit", str(path), given)
+
+
+def command_line(command: str, file: str, options: dict[str, Any]) -> str:
+    """A command with its options, which go by their names in Python, quoted for a shell."""
+    words = ["kentroid", command, f"./{file}" if file.startswith("-") and file != "-" else file]
+    for name, value in options.items():
+        flag = "-k" if name == "k" else f"--{name.replace('_', '-')}"
+        if isinstance(value, bool):
+            words.append(flag if value else f"--no-{name}")
+        elif isinstance(value, range):
+            words += [flag, f"{value[0]}-{value[-1]}"]
+        else:
+            for item in value if isinstance(value, list | tuple) else [value]:
+                words += [flag, str(item)]
+    return shlex.join(words)
