@@ -7,7 +7,7 @@ import pytest
 
 import kentroid
 from kentroid.engine.errors import ClusteringWarning, InputError
-from kentroid.tables import delimited, features, reading
+from kentroid.tables import delimited, features, reading, writing
 from kentroid.tables import table as tables
 
 EXAMPLES = Path(__file__).parents[2] / "examples"
@@ -159,3 +159,38 @@ def test_a_result_reports_shows_itself_and_spares_its_input(tmp_path):
     for write in (result.save, result.report, result.write):
         with pytest.raises(InputError, match="never overwritten"):
             write(source)
+
+
+def test_a_code_for_missing_gets_a_note(rng):
+    readings = {"heat": [-999, *rng.normal(size=40)], "wind": rng.normal(size=41)}
+    assert any("-999 in 'heat'" in note for note in kentroid.cluster(readings, k=2).notes)
+
+
+def test_a_pandas_category_of_numbers_only_describes(rng):
+    frame = pd.DataFrame({"x": rng.normal(size=40), "shop": pd.Categorical(np.arange(40) % 7)})
+    assert kentroid.cluster(frame, k=2).features == ["x"]
+
+
+def test_embeddings_are_features_and_are_written_back_whole(rng, tmp_path, monkeypatch):
+    vectors = rng.normal(size=(50, 3))
+    frame = pl.DataFrame({"emb": vectors.tolist(), "price": rng.normal(size=50)})
+    result = kentroid.cluster(frame, k=3, columns="emb")
+    assert result.features == ["emb[0]", "emb[1]", "emb[2]"]
+    assert (result.labels == kentroid.cluster(vectors, k=3).labels).all()
+    assert (result.predict(pd.DataFrame({"emb": list(vectors)})) == result.labels).all()
+    result.write(tmp_path / "labeled.parquet")
+    assert pl.read_parquet(tmp_path / "labeled.parquet").drop("cluster").equals(frame)
+
+    ragged = {"emb": [*vectors[1:].tolist(), [1.0]], "price": frame["price"]}
+    assert kentroid.cluster(ragged, k=3).features == ["price"]
+    monkeypatch.setattr(reading, "_LIST_ROWS", 10)
+    with pytest.raises(InputError, match="3 numbers in every row"):
+        kentroid.cluster(ragged, k=3)
+
+
+def test_rows_that_wait_on_disk_reach_parquet_in_order(rng, tmp_path, monkeypatch):
+    monkeypatch.setattr(reading, "BATCH_CELLS", 20)
+    monkeypatch.setattr(writing, "_HELD_BYTES", 500)
+    frame = pl.DataFrame({"x": rng.normal(size=90), "y": rng.normal(size=90)})
+    kentroid.cluster(frame, k=2).write(tmp_path / "labeled.parquet")
+    assert pl.read_parquet(tmp_path / "labeled.parquet").drop("cluster").equals(frame)

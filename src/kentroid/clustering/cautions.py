@@ -14,6 +14,7 @@ from kentroid.tables.table import Array
 
 _FEW_ROWS = 0.02  # of all rows
 _FAR = 3.0  # times the other rows' typical distance from their mean
+_MISSING_CODES = (-99, -999, -9999)
 _DECISIVE = 0.9  # of the variance between clusters
 
 
@@ -30,8 +31,17 @@ def cautions(model: Model, matrix: Array, solution: Solution) -> Iterator[str]:
         return
     rows = scattered_rows(len(matrix), min(10_000, SAMPLE_CELLS // matrix.shape[1]))
     sample, labels = matrix[rows].astype(np.float64), solution.labels[rows]
+    yield from _codes_for_missing(model, sample)
     yield from _outlying_rows(model, solution.labels, sample, labels)
     yield from _deciding_column(model, solution.sizes, sample)
+
+
+def _codes_for_missing(model: Model, sample: Array) -> Iterator[str]:
+    lowest, owners = model.encoder.original_units(np.fmin.reduce(sample)), model.encoder.owner_names
+    for code in _MISSING_CODES:
+        if len(columns := np.flatnonzero(np.abs(lowest - code) < 0.01)):
+            names = listed([owners[column] for column in columns])
+            yield f"{code} in {names} counts as a number. If it means missing, empty its cells."
 
 
 def _mean_and_variance(sample: Array) -> tuple[Array, Array]:

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 _NO_CATEGORY = ["", "na", "n/a", "n.a.", "#n/a", "#na", "<na>", "nan", "null", "\\n", "?", "."]
 _NO_CATEGORY += ["-", "--", "---", "–", "—"]
 _NO_NUMBER = [*_NO_CATEGORY, "none", "nil", "missing", "unknown", "nd", "n.d.", "n.a", "..", "..."]
-_NO_NUMBER += ["#div/0!", "#value!", "#ref!", "#name?", "#num!", "#null!", "(null)", "#nv"]
+_NO_NUMBER += ["#div/0!", "#value!", "#ref!", "#name?", "#num!", "#null!", "(null)", "#nv", ":"]
 
 
 def _tidy(cells: pl.Expr) -> pl.Expr:
@@ -27,8 +27,10 @@ def _unsigned(mark: str) -> str:
 
 
 def _bare(cells: pl.Expr) -> pl.Expr:
-    """Tidy cells without currency or percent signs, and with (5), 5- and −5 spelled -5."""
-    unitless = cells.str.replace(r" ?\p{Sc} ?| ?%$", "")
+    """Tidy cells without quotes or signs such as $ and %, and with (5), 5- and −5 spelled -5."""
+    unquoted = cells.str.strip_chars_start("=").str.strip_chars("'\"")
+    zeroed = unquoted.str.replace(r"^\p{Sc} *-$|^- *\p{Sc}$", "0")  # an accountant's zero
+    unitless = zeroed.str.replace(r"(?:r|us|[acs]|nz|hk)\$ *| *\p{Sc} *| ?[%°]$", "")
     return unitless.str.replace(r"^(?:\((.+)\)$|(.*[0-9])-$|[−–])", "-${1}${2}")
 
 

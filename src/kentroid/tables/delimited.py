@@ -24,6 +24,8 @@ from kentroid.tables.table import Array, Batch, ReadOptions, Table
 BLOCK_CHARACTERS = 2**24
 _HEAD_CHARACTERS = 2**20
 _NO_SEPARATOR = "\x1f"  # for a file of one column
+_OTHER_FORMAT = re.compile(r'(?i)\s*(\[\s*[{\[]|\{\s*"|[{\[]\s*$|<(!doctype|\?xml|html|table)\b)')
+_NUMBER = re.compile(r'"?([-+]?[.\d]+([eE][-+]?\d+)?|nan|NaN|NA|\?)"?')
 _SEPARATOR_NAMES = {"tab": "\t", "\\t": "\t", "space": " "}
 
 _Opener = Callable[[], AbstractContextManager[IO[bytes]]]
@@ -36,7 +38,7 @@ class _Dialect:
 
     def records(self, lines: Iterable[str], strict: bool = False) -> Iterator[list[str]]:
         if self.separator == " ":
-            lines = (line.strip() + "\n" for line in lines)
+            lines = (line.strip().replace("\t", " ") + "\n" for line in lines)
         return csv.reader(
             lines, delimiter=self.separator, skipinitialspace=self.padded, strict=strict
         )
@@ -46,6 +48,10 @@ def read_delimited(name: str, open_bytes: _Opener, options: ReadOptions) -> Tabl
     csv.field_size_limit(max(csv.field_size_limit(), MAX_LINE))
     with _text(name, open_bytes, options.encoding) as stream:
         lines = _head_lines(stream)
+        if any("\0" in line for line in lines[:2]):  # as in UTF-16, which can pass for UTF-8
+            raise UnicodeError
+    if lines and _OTHER_FORMAT.match(lines[0]):
+        raise InputError(f"{name} is JSON, HTML or XML, which is not read. Save it as CSV.")
     dialect = _dialect(lines, options.separator)
     head = list(itertools.islice(dialect.records(lines), HEAD_ROWS))
     if head and re.fullmatch("sep=.\n?", lines[0]):
@@ -56,7 +62,10 @@ def read_delimited(name: str, open_bytes: _Opener, options: ReadOptions) -> Tabl
 
     layout = find_layout(head, options.header)
     body = [row for row in head[layout.first_row :] if not _is_blank(row)]
-    names, fields = _names([] if layout.header is None else head[layout.header], body)
+    header = [] if layout.header is None else head[layout.header]
+    if dialect.separator == " " and header[:1] == ["#"] and len(header) > len((body or [[]])[0]):
+        header = header[1:]  # as numpy.savetxt writes it
+    names, fields = _names(header, body)
     marks: list[str] = []
 
     def read() -> Iterator[Batch]:
@@ -76,10 +85,21 @@ def read_delimited(name: str, open_bytes: _Opener, options: ReadOptions) -> Tabl
                     next_row += frame.height
                 if frame.height and not marks:
                     marks.extend(decimal_marks(frame, table.columns, options, dialect.separator))
-                yield Batch(frame, row_numbers, marks)
+                yield _without_headers(Batch(frame, row_numbers, marks), names, layout.notes)
 
     table = Table(name, names, lambda: without_footer(read(), layout.notes), layout.notes)
     return table
+
+
+def _without_headers(batch: Batch, names: list[str], notes: list[str]) -> Batch:
+    """Files that were joined end to end repeat their header."""
+    repeats = pl.repeat(len(set(names)) > 1, len(batch), eager=True)
+    for cells, name in zip(batch.columns[::-1], names[::-1], strict=True):
+        if not (repeats := repeats & cells.eq_missing(name or None)).any():
+            return batch
+    if (note := "Skipped rows that repeat the header.") not in notes:
+        notes.append(note)
+    return batch.take((~repeats).arg_true().to_numpy())
 
 
 @contextmanager
@@ -132,7 +152,7 @@ def _likeliest_separator(lines: list[str]) -> str:
     """The one that cuts the most lines alike. csv.Sniffer takes decimal commas for separators."""
     lines = [line for line in lines[:HEAD_ROWS] if line.strip()]
 
-    def lines_cut_alike(separator: str) -> int:
+    def lines_cut_alike(separator: str, lines: list[str]) -> int:
         widths = Counter(map(len, _Dialect(separator, padded=True).records(lines)))
         width = max(widths, key=lambda width: width * widths[width], default=1)
         return widths[width] if width > 1 else 0
@@ -141,10 +161,17 @@ def _likeliest_separator(lines: list[str]) -> str:
     is_one_name = lines and not re.search(r"[,;|\t]", lines[0])
     if is_one_name and all(re.fullmatch(r"-?\d+(,\d+)?\s*", line) for line in lines[1:]):
         return _NO_SEPARATOR
-    is_numbers = all(re.fullmatch(r"([-+.\deE\s]|nan|NaN|NA)+", line) for line in lines[-2:])
-    separators = "\t;|," + " " * is_numbers
-    counts = [lines_cut_alike(separator) for separator in separators]
-    return separators[counts.index(max(counts))] if max(counts) else _NO_SEPARATOR
+    best = max("\t;|,", key=lambda separator: lines_cut_alike(separator, lines))
+    if all(map(_is_mostly_numbers, lines[-2:])):  # lined up with runs of spaces or tabs?
+        numbers = list(filter(_is_mostly_numbers, lines))
+        if lines_cut_alike(" ", numbers) > lines_cut_alike(best, numbers):
+            return " "
+    return best if lines_cut_alike(best, lines) else _NO_SEPARATOR
+
+
+def _is_mostly_numbers(line: str) -> bool:
+    words = line.split(maxsplit=100)
+    return 2 * sum(bool(_NUMBER.fullmatch(word)) for word in words) > len(words)
 
 
 def _is_blank(record: list[str]) -> bool:
@@ -169,6 +196,8 @@ def _regular_block(block: str, dialect: _Dialect, width: int, fields: int) -> pl
     """The cells by Polars' fast reader; None if quotes, spaces or blank lines need more care."""
     block = block.rstrip("\n") + "\n" if len(block) < BLOCK_CHARACTERS else block
     if '"' in block and (dialect.padded or block.count('"') % 2):
+        return None
+    if dialect.separator == " " and "\t" in block:
         return None
     # The header tells Polars the width, and keeps it from taking the text for compressed data.
     header = dialect.separator.join(map(str, range(fields)))
@@ -204,7 +233,9 @@ def _irregular_block(
             raise InputError(
                 f"{name}, row {row_number}: a quotation mark is unclosed or out of place ({error})."
             ) from None
-        if len(record) > width and "".join(record[width:]).strip():
+        # Between spaces, nothing shows which of a short row's cells is missing.
+        is_short = dialect.separator == " " and 1 < len(record) < width
+        if is_short or "".join(record[width:]).strip():
             raise InputError(
                 f"{name}, row {row_number} has {len(record)} cells, but the table has {width} "
                 "columns. Put quotes around any cell that holds the separator, or use --separator."

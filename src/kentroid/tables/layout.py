@@ -70,7 +70,11 @@ class _Head:
         return header if insist or 2 * recurs.sum() <= self.filled[header].sum() else None
 
     def is_units(self, row: int) -> bool:
-        """Units have words over the numbers, and say nothing over the text."""
+        """Units have words over the numbers, and say nothing over the text. Or a rule of dashes."""
+        if row < len(self.cells) and self.filled[row].any():
+            marks = self.cells[row, self.filled[row]]
+            if all(len(cell) > 1 and not cell.strip("-=:+") for cell in marks):
+                return max(map(len, marks)) > 2
         if row >= len(self.cells) or self.numbers[row] or self.is_word[row, ~self.numeric].any():
             return False
         return bool(self.words[row]) and not any(cell[:1].isdigit() for cell in self.cells[row])

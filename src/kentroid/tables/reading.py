@@ -8,7 +8,7 @@ import tempfile
 import weakref
 import zlib
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import IO, Any, cast
 
@@ -20,6 +20,7 @@ from kentroid.tables.cells import quoted
 from kentroid.tables.decimals import decimal_marks
 from kentroid.tables.delimited import read_delimited
 from kentroid.tables.limits import MAX_COLUMNS, check_limit
+from kentroid.tables.lists import common_length, holds_vectors, spread
 from kentroid.tables.table import (
     BATCH_CELLS,
     Array,
@@ -31,6 +32,8 @@ from kentroid.tables.table import (
 )
 
 __all__ = ["ReadOptions", "read_table"]
+
+_LIST_ROWS = 1_000  # a column's lists are vectors if so many have one length
 
 
 def read_table(source: Any, options: ReadOptions | None = None) -> Table:
@@ -152,8 +155,13 @@ def _read_pandas(frame: Any, options: ReadOptions) -> Table:
     def converted(cells: Any) -> pl.Series:
         if cells.dtype.kind in "biufmM" and isinstance(cells.dtype, np.dtype):
             return pl.Series(cells.to_numpy(), nan_to_null=True)
+        if cells.dtype.kind == "O" and len(cells) and isinstance(cells.iloc[0], np.ndarray | list):
+            with suppress(ValueError, TypeError):  # not lists of one length, so text
+                if (vectors := np.stack(cells.tolist())).dtype.kind == "f" and vectors.ndim == 2:
+                    return pl.Series(vectors)
         text = cells.astype("string").to_numpy(object, na_value=None)
-        return pl.Series(text.tolist(), dtype=pl.String)
+        dtype = pl.Categorical if cells.dtype.name == "category" else pl.String
+        return pl.Series(text.tolist(), dtype=dtype)
 
     names = [str(name) for name in frame.columns]
     cells = frame_of(converted(column) for _, column in frame.items())
@@ -167,14 +175,26 @@ def _read_frame(
     rows: Callable[[int, int], pl.DataFrame],
     options: ReadOptions,
 ) -> Table:
+    names, places_of = list(names), {}
+    if vectors := [place for place, dtype in enumerate(rows(0, 0).dtypes) if holds_vectors(dtype)]:
+        head = rows(0, _LIST_ROWS).get_columns()
+        for place in vectors:
+            if length := common_length(head[place]):
+                check_limit(len(names) + length, MAX_COLUMNS, f"columns in {name}")
+                places_of[place] = range(len(names), len(names) + length)
+                names += [f"{names[place]}[{index}]" for index in range(length)]
+
     def read() -> Iterator[Batch]:
         marks = None
         for start, row_numbers in _spans(height, len(names)):
-            frame = frame_of(rows(start, len(row_numbers)).get_columns())
+            columns = rows(start, len(row_numbers)).get_columns()
+            for place, places in places_of.items():
+                columns += spread(columns[place], len(places), names[place])
+            frame = frame_of(columns)
             marks = marks or decimal_marks(frame, table.columns, options)
             yield Batch(frame, row_numbers, marks)
 
-    table = Table(name, names, read)
+    table = Table(name, names, read, places_of=places_of)
     return table
 
 

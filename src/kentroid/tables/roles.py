@@ -49,23 +49,32 @@ def _any_of(words: str) -> str:
 
 # These are matched against a name's lower-case words, joined by single spaces.
 _THING = _any_of(
-    "account acct booking card case client cust customer emp employee invoice item member order "
-    "participant passenger patient person phone policy product record ref reference respondent "
-    "row s sample seq serial sl sr store student subject ticket transaction user"
+    "account acct book booking card case client cust customer device emp employee game invoice "
+    "item loan member movie order participant passenger patient person phone player policy "
+    "product record ref reference respondent row s sample seq serial session sl song sr store "
+    "student subject team ticket track transaction user"
 )
 _NUMBER = _any_of("no nr num number")
 _ID = re.compile(
     rf"(.* )?(id|uid|uuid|guid|sku|ssn|isbn|ean|upc)( \d+)?|id .*"
     rf"|(.* )?{_THING} ?(id|key|{_NUMBER})"
-    r"|index|idx|row|rownames|unnamed \d+"
+    r"|index|idx|row|rownames|unnamed \d+|index level \d+"
 )
-_ID_IF_LONG = re.compile("phone|telephone|mobile|ticket|invoice")  # or else money spent on them
+_ID_IF_LONG = re.compile("phone|telephone|tel|mobile|contact|ticket|invoice")  # or else amounts
+_ID_IF_UNIQUE = re.compile(rf"(.* )?{_NUMBER}|{_THING}|\w{{3,}}(?<![abop])(?<!ac)id")
+_CODE_IF_FEW = re.compile(
+    "branch|channel|city|country|department|dept|district|participant|patient|region|species"
+    "|state|store|subject|target|variety"
+)
 _CODE = re.compile(
     r"(.* )?(zip|zipcode|postcode|postal|plz|fips|class|pclass|cluster|label|category|segment"
     r"|type|group|(?<!of )code)( \d+)?"
 )
 _AMOUNT = re.compile(r"(.* )?(per|of|in|by|since|to|n|num|count|total|avg|mean|days) .*")
-_YEAR = re.compile(r"(.* )?(year|yr|yob|yyyy|fy|vintage|jahr|año|année|anno)( .*)?")
+_YEAR = re.compile(
+    r".*(year|jahr).*|(.* )?(yr|yob|yyyy|fy|vintage|año|année|anno|built|founded|released)( .*)?"
+)
+_TIME_NAME = re.compile(r".*(time|date|epoch|unix|utc|login|seen|created|updated).*|(.* )?ts")
 _DATE_NAME = re.compile(
     r"(?!.*(to date|since))(.* )?(date|datetime|timestamp|dob|datum|fecha)( .*)?|.*ed (at|on)"
     r"|joined|created|updated|modified|hired|born|birthday|birthdate|signup|signed up|day"
@@ -73,7 +82,8 @@ _DATE_NAME = re.compile(
 _DATE_PARTS = {"month": 12, "day": 31, "quarter": 4, "weekday": 7, "day of week": 7}
 _MONTH = _any_of("jan feb mar apr may jun jul aug sep oct nov dec") + r"[a-z]*\.?"
 _DATE = (
-    r"(?i)^\s*(\d{4}[-/.]\d\d?([-/.]\d\d?)?|\d\d?[-/.]\d\d?[-/.]\d{2,4}|\d\d?:\d\d(:\d\d)?"
+    r"(?i)^\s*((mon|tue|wed|thu|fri|sat|sun)[a-z]*,? )?"
+    r"(\d{4}[-/.]\d\d?([-/.]\d\d?)?|\d\d?[-/.]\d\d?[-/.]\d{2,4}|\d\d?:\d\d(:\d\d)?"
     rf"|(\d\d?[-. ]+)?{_MONTH}[- ]+(\d\d?,? )?\d{{2,4}})([ T,].*)?$"
 )
 _NEARLY_NUMBER = r"^[<>~≈]? ?[-+]?\p{Sc}?\d[\d.,]*( ?[\p{L}°/%²³*]{1,6})?$"
@@ -154,7 +164,7 @@ def holds_numbers(facts: ColumnFacts) -> bool:
 
 
 def kind_of(facts: ColumnFacts, rows: int) -> tuple[Kind, str]:
-    spaced = re.sub(r"(?<=[a-z])(?=[A-Z])", " ", facts.name)
+    spaced = re.sub(r"(?<=[a-z])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z]{2})", " ", facts.name)
     words = " ".join(re.findall(r"[^\W_]+", spaced.replace("#", " number ").lower()))
     if facts.dtype.is_temporal():
         return Kind.DATE, "a date or time"
@@ -191,6 +201,8 @@ def _kind_of_numbers(
         return Kind.CONSTANT, "the same in every row"
     if _DATE_NAME.fullmatch(words) and _are_dates(numbers):
         return Kind.DATE, "a date or time"
+    if _are_yyyymmdd(numbers) or (_TIME_NAME.fullmatch(words) and _are_unix_times(numbers)):
+        return Kind.DATE, "a date or time"
     if not numbers.whole:
         return Kind.NUMBER, "a number"
     if _ID.fullmatch(words) and not is_amount:
@@ -199,21 +211,39 @@ def _kind_of_numbers(
         return Kind.LABEL, _AN_ID
     if _CODE.fullmatch(words) and not is_amount:
         return Kind.CODE, "a code, by its name"
+    if _CODE_IF_FEW.fullmatch(words) and numbers.high < 100 and _repeats(numbers):
+        return Kind.CODE, "a code, by its name"
     if _YEAR.fullmatch(words) and numbers.low >= 1500 and numbers.high <= 2100:
         return Kind.LABEL, "a year"
     if words in _DATE_PARTS and numbers.low >= 0 and numbers.high <= _DATE_PARTS[words]:
         return Kind.LABEL, "part of a date"
-    if facts.glance is not None and facts.glance.str.contains(r"^\s*0\d{3,}\s*$").any():
+    if facts.glance is not None and facts.glance.str.contains(r"^[\s='\"]*0\d{3,}[\s'\"]*$").any():
         return Kind.LABEL, _PADDED_ID
     if _are_row_numbers(numbers, rows):
         return Kind.ROW_NUMBERS, "row numbers"
-    if re.fullmatch(rf"(.* )?{_NUMBER}", words) and numbers.distinct == len(numbers.sample) >= 30:
+    if _ID_IF_UNIQUE.fullmatch(words) and numbers.distinct == len(numbers.sample) >= 30:
         return Kind.LABEL, _AN_ID
-    # With a handful of rows, any column has few values.
-    distinct = numbers.distinct
-    if distinct <= 3 and numbers.count >= 3 * distinct:
-        return Kind.FEW_VALUES, f"a code: whole numbers with only {max(distinct, 2)} values"
+    if numbers.distinct <= 3 and _repeats(numbers):
+        return Kind.FEW_VALUES, f"a code: whole numbers with only {max(numbers.distinct, 2)} values"
     return Kind.NUMBER, "a number"
+
+
+def _repeats(numbers: Numbers) -> bool:
+    """With a handful of rows, any column has few values."""
+    return numbers.count >= 3 * numbers.distinct
+
+
+def _are_yyyymmdd(numbers: Numbers) -> bool:
+    if not (numbers.whole and 19e6 < numbers.low <= numbers.high < 21e6 and numbers.distinct >= 5):
+        return False
+    months, days = divmod(numbers.sample % 10_000, 100)
+    return bool(((months >= 1) & (months <= 12) & (days >= 1) & (days <= 31)).all())
+
+
+def _are_unix_times(numbers: Numbers) -> bool:
+    """From 1995 to 2039, in seconds or down to nanoseconds."""
+    units = 1, 1e3, 1e6, 1e9
+    return any(8e8 * unit <= numbers.low and numbers.high <= 22e8 * unit for unit in units)
 
 
 def _are_dates(numbers: Numbers) -> bool:

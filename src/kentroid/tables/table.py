@@ -151,12 +151,18 @@ class Table:
     read: Callable[[], Iterator[Batch]]
     notes: list[str] = field(default_factory=list)  # what the reader skipped or assumed
     path: Path | None = None
+    # By a column of lists, the columns that hold its places. They follow the table's own.
+    places_of: dict[int, range] = field(default_factory=dict)
     _kept: list[Batch] | None = None
 
     def __post_init__(self) -> None:
         check_limit(len(self.columns), MAX_COLUMNS, f"columns in {self.name}")
         self.has_names = any(self.columns)
         self.columns = _distinct_names(self.columns)
+
+    @property
+    def own_columns(self) -> list[str]:
+        return self.columns[: len(self.columns) - sum(map(len, self.places_of.values()))]
 
     def batches(self) -> Iterator[Batch]:
         """Every row in order, in at least one batch."""
@@ -181,7 +187,8 @@ class Table:
             for name in map(str, [names] if isinstance(names, str | int) else names)
             for part in ([name] if name in exact else name.split(","))
         ]
-        return list(dict.fromkeys(self.match([name for name in wanted if name])))
+        found = self.match([name for name in wanted if name])
+        return list(dict.fromkeys(p for one in found for p in self.places_of.get(one, [one])))
 
     def match(self, names: Sequence[str]) -> list[int]:
         """The position of each name: as spelled, or else ignoring case and spacing."""
