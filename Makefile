@@ -1,7 +1,10 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: bench demo test
+# Python, dependency versions and source of each install that check-install tries.
+INSTALLS ?= 3.11,lowest-direct,wheel 3.11,highest,git 3.13,lowest-direct,git 3.13,highest,wheel
+
+.PHONY: bench check-install demo test
 
 demo: .venv/.core
 	$(BIN)/kentroid fit examples/penguins.csv --out build/demo --force
@@ -13,11 +16,17 @@ test: .venv/.test
 	$(BIN)/lint-imports
 	$(BIN)/pytest
 
+check-install: $(BIN)/uv
+	PATH="$(CURDIR)/$(BIN):$$PATH" tests/install/check.sh $(INSTALLS)
+
 bench: .venv/.bench
 	$(BIN)/python -m benchmarks.speed $(ARGS)
 
 $(BIN)/python:
 	$(PYTHON) -m venv .venv
+
+$(BIN)/uv: | $(BIN)/python
+	$(BIN)/python -m pip install --quiet uv
 
 .venv/.core: pyproject.toml | $(BIN)/python
 	$(BIN)/python -m pip install --quiet --editable .
