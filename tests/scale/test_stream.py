@@ -23,11 +23,16 @@ def cost(model, data=X):
     return naive.costs(data, model.cluster_centers_).min(axis=1).sum()
 
 
-@pytest.mark.parametrize("form", [np.asarray, sparse.csr_array])
+def wide(rows):
+    return sparse.csr_array(np.pad(rows, [(0, 0), (0, 500)]))
+
+
+@pytest.mark.parametrize("form", [np.asarray, sparse.csr_array, wide])
 @pytest.mark.parametrize("size", [20, 1500])
 def test_a_start_gives_the_steps_of_minibatch_kmeans(form, size):
-    ours = KMeans(8, init=X[:8])
-    theirs = MiniBatchKMeans(8, init=X[:8], n_init=1, reassignment_ratio=0)
+    start = sparse.csr_array(form(X[:8])).toarray()
+    ours = KMeans(8, init=start)
+    theirs = MiniBatchKMeans(8, init=start, n_init=1, reassignment_ratio=0)
     weights = np.random.default_rng(0).uniform(0, 2, size)
     for first in range(0, 4 * size, size):
         for model in (ours, theirs):

@@ -140,7 +140,7 @@ class SparseRows(Rows):
     def between(self, some: Floats, centers: Floats) -> Floats:
         """Centers of sparse rows are mostly zeros themselves."""
         columns_first = some.T  # the order in memory of those that this class returns
-        places = np.nonzero(columns_first != 0)
+        places = np.divmod(np.flatnonzero(columns_first != 0), len(some))
         cells = csr_array((columns_first[places], places[::-1]), shape=some.shape)
         return SparseRows(cells, self.metric, None, self.workers, np.float64).distances(centers)
 

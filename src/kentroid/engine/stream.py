@@ -21,6 +21,7 @@ PACES = np.array([[1], [4]])  # how many times over a mean and a lead count the 
 FIRST_ITERATIONS = 4  # on the first batch, which would otherwise take as long as dozens more
 SURPRISE = 1.5  # a batch that costs this many times the usual may hold a new group
 MEMORY = 0.75  # how much of the usual cost is left after a batch
+MOSTLY_ZEROS = 64  # columns for each stored cell
 MOST_REGROUPED = 4096  # clusters: regrouping takes a table of k by k
 
 
@@ -69,7 +70,7 @@ class Stream:
             if self.searches and self.k <= MOST_REGROUPED:
                 after = self._better_of(rows, after)
         self._usual_cost += (1 - MEMORY) * (cost - self._usual_cost)
-        self.clusters, self.centers = after, after.means.astype(dtype)
+        self.clusters, self.centers = after, after.means.astype(dtype, copy=False)
 
     def _better_of(self, rows: Rows, plain: Clusters) -> Clusters:
         """The plain update, or one that first adds seeds and then merges as many clusters."""
@@ -98,14 +99,19 @@ class Stream:
 def _absorbed(rows: Rows, clusters: Clusters) -> Clusters:
     """The clusters once each has been given the rows that are assigned to it."""
     (places, weights), totals = clusters, rows.totals()
-    if totals.sums.strides[0] < totals.sums.strides[1]:  # sparse rows keep theirs columns first
-        places = np.ascontiguousarray(places.mT).mT
     divisors = weights / PACES[: len(places)] + totals.weights
-    steps = totals.origin - places
-    steps *= totals.weights[:, None]
-    steps += totals.sums
-    steps /= np.where(divisors > 0, divisors, 1)[:, :, None]
-    return Clusters(np.add(places, steps, out=steps), weights + rows.sizes())
+    divisors[divisors == 0] = 1
+    if rows.cells_a_row < rows.n_columns / MOSTLY_ZEROS:  # so are the sums, which have no origin
+        moved = places * (1 - totals.weights / divisors)[:, :, None]
+        column, cluster = np.divmod(np.flatnonzero(totals.sums.T != 0), len(weights))
+        moved[:, cluster, column] += totals.sums[cluster, column] / divisors[:, cluster]
+    else:
+        moved = totals.origin - places
+        moved *= totals.weights[:, None]
+        moved += totals.sums
+        moved /= divisors[:, :, None]
+        moved += places
+    return Clusters(moved, weights + rows.sizes())
 
 
 def _merged_down(clusters: Clusters, k: int, rows: Rows) -> tuple[Clusters, Array]:
