@@ -11,6 +11,7 @@ import time
 from collections.abc import Callable, Iterator
 from concurrent.futures import ProcessPoolExecutor
 from functools import partial
+from itertools import cycle
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -23,7 +24,7 @@ from benchmarks.harness import LONG_RUN, OURS, RUNS, Answer, Bench, Case, Conten
 from benchmarks.markdown import duration, excess, heading, megabytes, table, times
 
 STREAMS = ("cities-100", "pixels-64", "flights-8", "flights-100", "patches-256", "fashion-10")
-CLUSTERED = ("flights-100", "patches-256", "fashion-10")
+CLUSTERED = ("flights-8", "flights-100", "patches-256", "fashion-10")
 CHUNKS = 4
 FILE_COLUMNS, FILE_CLUSTERS, FILE_GROUPS = 128, 256, 1000
 
@@ -125,12 +126,9 @@ def _fit_on_cluster(client: Any, case: Case, default: bool) -> tuple[str, Fit, F
     from kentroid import KMeans
 
     X = case.load()
-    data = da.concatenate(
-        [
-            da.from_delayed(client.scatter(block, workers=[worker]), block.shape, X.dtype)
-            for block, worker in zip(np.array_split(X, CHUNKS), [*client.nthreads()] * CHUNKS)  # noqa: B905
-        ]
-    ).persist()
+    seats = zip(np.array_split(X, CHUNKS), cycle(client.nthreads()))
+    blocks = [(client.scatter(block, workers=[worker]), block.shape) for block, worker in seats]
+    data = da.concatenate([da.from_delayed(*block, X.dtype) for block in blocks]).persist()
     wait(data)
     start = {"init": common_start(X, case.k, 0), "max_iter": ITERATIONS, "tol": 0}
     models = [

@@ -76,7 +76,9 @@ def polish(rows: Rows, centers: Floats) -> Floats:
 
 def _settle(rows: Rows, centers: Floats, share: float, goal: float = np.inf) -> State:
     """Iterate while it pays, and while the goal is within reach at the present pace."""
-    stretch = STRETCH if rows.descends and rows.metric.rule is not Rule.MEDIAN else 1.0
+    # On sparse rows, stretching the centers takes longer than the iterations that it saves.
+    pays = rows.descends and rows.cells_a_row >= rows.n_columns
+    stretch = STRETCH if pays and rows.metric.rule is not Rule.MEDIAN else 1.0
     last = np.inf
     for step in lloyd(rows, centers, stretch=stretch):
         cost, left = rows.cost(step.centers), MOST_ITERATIONS - step.iteration

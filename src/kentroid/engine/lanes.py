@@ -21,8 +21,9 @@ from kentroid.kernels.sparse import (
     add_sparse_rows,
     place_centers,
 )
-from kentroid.kernels.table import aligned_zeros, padded
+from kentroid.kernels.table import CACHE_LINE, aligned_zeros, padded
 
+SHARE = 4 * STRIP  # lanes: threads with fewer each would fight over neighbouring cache lines
 CYCLES_A_CELL = 12
 TURN_CELLS = 2**15  # a block that is transposed within the cache
 LARGEST_SQUARES = np.finfo(np.float64).max / 16
@@ -75,7 +76,7 @@ class LaneTotals:
 
     def _add(self, rows: Indices, labels: Labels, sign: float) -> None:
         work = len(rows) * CYCLES_A_CELL * (len(self.matrix.values) / len(labels) + 2)
-        shares = ranges(self.k, task_count(work / 16, self.workers.count), STRIP)
+        shares = ranges(self.k, task_count(work / 16, self.workers.count), SHARE)
 
         def add(some: Indices, _: int, clusters: tuple[int, int]) -> None:
             if len(shares) > 1:
@@ -89,7 +90,8 @@ class LaneTotals:
 
     def means(self, old: Laid, metric: Metric) -> Laid:
         """For when every cluster has rows."""
-        new = aligned_zeros(self._sums.shape, np.float64)
+        spare = np.empty(self._sums.size + STRIP)  # clearing it would be a pass of its own
+        new = np.ndarray(self._sums.shape, np.float64, spare, -spare.ctypes.data % CACHE_LINE)
         weights = self._tallies[:, WEIGHT]
         return _placed(self._sums, weights, old.lanes.cells, new, metric, self.workers)
 
@@ -105,7 +107,7 @@ def _placed(
         place_centers(sums, divisors, old, new, *span, measures)
         return measures
 
-    spans = ranges(width, task_count(2 * new.size, workers.count), STRIP)
+    spans = ranges(width, task_count(2 * new.size, workers.count), SHARE)
     measures = np.concatenate(workers.map(place, spans), axis=1)
     squares, factors = measures[0].copy(), np.ones(width)
     if not (squares < LARGEST_SQUARES).all():

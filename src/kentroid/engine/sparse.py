@@ -11,7 +11,7 @@ from kentroid.engine.lanes import LARGEST_SQUARES, TOO_LARGE, Laid, LaneTotals, 
 from kentroid.engine.metrics import BLOCK_CELLS, Metric, Rule
 from kentroid.engine.rows import Rows, Ties
 from kentroid.engine.sources import SPARSE_METRICS, center_dtype, checked_weights, require_matrix
-from kentroid.engine.threads import Workers, ranges
+from kentroid.engine.threads import Workers, ranges, task_count
 from kentroid.engine.totals import Totals
 from kentroid.kernels.arrays import Array, Floats, Indices, Labels
 from kentroid.kernels.sparse import (
@@ -211,7 +211,8 @@ class SparseRows(Rows):
 
     def _split(self, width: int) -> list[tuple[int, int]]:
         work = (self.cells.nnz + 4 * self.n_rows) * (4 + width / 4)
-        return self.workers.split(self.n_rows, work)
+        # Many short tasks, since rows differ in length and in how rare their columns are.
+        return ranges(self.n_rows, task_count(work, 8 * self.workers.count))
 
     def _laid(self, centers: Array) -> Laid:
         for laid in self._assigned, self._proposed:
