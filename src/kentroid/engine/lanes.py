@@ -10,7 +10,7 @@ from kentroid.engine.metrics import Metric
 from kentroid.engine.threads import Workers, ranges, task_count
 from kentroid.engine.totals import WORN, Totals
 from kentroid.kernels.arrays import Array, Floats, Indices, Labels
-from kentroid.kernels.cpu import STRIP
+from kentroid.kernels.cpu import CACHE_LINE, STRIP
 from kentroid.kernels.sparse import (
     COUNT,
     SAME_DIRECTION,
@@ -21,7 +21,7 @@ from kentroid.kernels.sparse import (
     add_sparse_rows,
     place_centers,
 )
-from kentroid.kernels.table import CACHE_LINE, aligned_zeros, padded
+from kentroid.kernels.table import aligned_zeros, padded
 
 SHARE = 4 * STRIP  # lanes: threads with fewer each would fight over neighbouring cache lines
 CYCLES_A_CELL = 12
