@@ -194,3 +194,9 @@ def test_rows_that_wait_on_disk_reach_parquet_in_order(rng, tmp_path, monkeypatc
     frame = pl.DataFrame({"x": rng.normal(size=90), "y": rng.normal(size=90)})
     kentroid.cluster(frame, k=2).write(tmp_path / "labeled.parquet")
     assert pl.read_parquet(tmp_path / "labeled.parquet").drop("cluster").equals(frame)
+
+
+def test_csv_is_not_written_under_another_format_s_name(tmp_path):
+    with pytest.raises(InputError, match=r"Cannot write \.json"):
+        kentroid.cluster(EXAMPLES / "iris.csv", k=2).write(tmp_path / "labeled.json")
+    assert not list(tmp_path.iterdir())

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from contextlib import nullcontext
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -85,6 +86,8 @@ def _fit(table: Table, options: FitOptions, client: Any, show: Callable[[str], N
     show(f"Reading {table.name}")
     facts = survey(table)
     roles = assign_roles(facts, chosen, excluded, weight_column, metric.binary)
+    for place in table.places_of:
+        roles[place] = replace(roles[place], reason="lists, whose places are columns of their own")
     weights = None if weight_column is None else _weights(table, weight_column)
     if weights is not None:  # roles go by the rows as they are, but scaling by their weights
         facts = survey(table, weights)

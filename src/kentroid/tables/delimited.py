@@ -19,7 +19,7 @@ from kentroid.tables.decimals import decimal_marks
 from kentroid.tables.footer import without_footer
 from kentroid.tables.layout import HEAD_ROWS, find_layout
 from kentroid.tables.limits import MAX_COLUMNS, MAX_LINE, check_limit
-from kentroid.tables.table import Array, Batch, ReadOptions, Table
+from kentroid.tables.table import Array, Batch, ReadOptions, Table, add_note
 
 BLOCK_CHARACTERS = 2**24
 _HEAD_CHARACTERS = 2**20
@@ -97,8 +97,7 @@ def _without_headers(batch: Batch, names: list[str], notes: list[str]) -> Batch:
     for cells, name in zip(batch.columns[::-1], names[::-1], strict=True):
         if not (repeats := repeats & cells.eq_missing(name or None)).any():
             return batch
-    if (note := "Skipped rows that repeat the header.") not in notes:
-        notes.append(note)
+    add_note(notes, "Skipped rows that repeat the header.")
     return batch.take((~repeats).arg_true().to_numpy())
 
 
@@ -114,7 +113,7 @@ def _text(name: str, open_bytes: _Opener, encoding: str | None) -> Iterator[IO[s
         except UnicodeError:
             raise InputError(
                 f"{name} is not {encoding or 'UTF-8'} text. Name its encoding with --encoding "
-                "(Windows programs often save cp1252 or utf-16), or save it as UTF-8."
+                "(Windows programs often save cp1252, utf-16 or utf-16-le), or save it as UTF-8."
             ) from None
 
 

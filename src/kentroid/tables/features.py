@@ -71,16 +71,27 @@ class Encoder:
         return scaled * spreads + offsets
 
     def blocks(
-        self, table: Table, gaps_allowed: bool = True, unseen: Counter[str] | None = None
+        self,
+        table: Table,
+        gaps_allowed: bool = True,
+        unseen: Counter[str] | None = None,
+        out: Array | None = None,
     ) -> Iterator[tuple[Batch, Array]]:
-        """Batches with their rows of the matrix. `unseen` counts new categories by column."""
+        """Batches with their rows of the matrix. `unseen` counts new categories by column.
+
+        With `out`, the blocks are its successive rows.
+        """
         places = table.match(self.names)
         step = max(4 * BATCH_CELLS // len(self.owners), 1)  # categories can widen a batch a lot
         for whole in table.batches():
             for start in range(0, len(whole), step):
                 rows = np.arange(start, min(start + step, len(whole)))
                 batch = whole if len(rows) == len(whole) else whole.take(rows)
-                block = self._scaled(self._values(table, batch, places, unseen))
+                if out is None:
+                    block = np.empty((len(batch), len(self.owners)), self.dtype)
+                else:
+                    block, out = out[: len(batch)], out[len(batch) :]
+                self._scale(self._values(table, batch, places, unseen), block)
                 if not gaps_allowed and (gaps := np.isnan(block)).any():
                     row, column = np.argwhere(gaps)[0]
                     place = table.place(batch.row_numbers[row], self.owner_names[column])
@@ -110,28 +121,35 @@ class Encoder:
         return values
 
     @np.errstate(over="ignore")  # the engine names a value that has become infinite
-    def _scaled(self, values: Array) -> Array:
+    def _scale(self, values: Array, block: Array) -> None:
         offsets, spreads = self._scaling
-        block = np.empty(values.shape, self.dtype)
         step = max(2**15 // values.shape[1], 16)  # so that the float64 differences stay in cache
         for start in range(0, len(values), step):
             rows = slice(start, start + step)
             np.divide(values[rows] - offsets, spreads, out=block[rows], casting="same_kind")
-        return block
 
     def matrix(self, table: Table, rows: int, gaps_allowed: bool) -> Array:
-        blocks = (block for _, block in self.blocks(table, gaps_allowed))
-        return stack(blocks, (rows, len(self.owners)), self.dtype)
+        shape = rows, len(self.owners)
+        if not _fits_in_memory(shape, self.dtype):
+            return _on_disk((b for _, b in self.blocks(table, gaps_allowed)), shape, self.dtype)
+        matrix = np.empty(shape, self.dtype)
+        for _ in self.blocks(table, gaps_allowed, out=matrix):
+            pass
+        return matrix
 
 
 def stack(blocks: Iterator[Array], shape: tuple[int, int], dtype: str) -> Array:
     """The blocks as one matrix: in memory, or if large in a file that vanishes with it."""
-    if shape[0] * shape[1] * np.dtype(dtype).itemsize <= MATRIX_BYTES:
-        matrix, row = np.empty(shape, dtype), 0
-        for block in blocks:
-            matrix[row : row + len(block)] = block
-            row += len(block)
-        return matrix
+    if _fits_in_memory(shape, dtype):
+        return np.concatenate(list(blocks), dtype=dtype)
+    return _on_disk(blocks, shape, dtype)
+
+
+def _fits_in_memory(shape: tuple[int, int], dtype: str) -> bool:
+    return shape[0] * shape[1] * np.dtype(dtype).itemsize <= MATRIX_BYTES
+
+
+def _on_disk(blocks: Iterator[Array], shape: tuple[int, int], dtype: str) -> Array:
     # Written, not mapped and filled: a full disk is then an error and not a crash.
     with tempfile.TemporaryFile(prefix="kentroid-") as file:
         for block in blocks:

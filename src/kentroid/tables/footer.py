@@ -7,7 +7,7 @@ import numpy as np
 import polars as pl
 
 from kentroid.tables.layout import HEAD_ROWS
-from kentroid.tables.table import Array, Batch, end_to_end
+from kentroid.tables.table import Array, Batch, add_note, end_to_end
 
 _FOOTER_ROWS = 20  # at most
 _UNLABELED_ROWS = 8  # fewer rows may add up to another by chance
@@ -28,14 +28,17 @@ def without_footer(batches: Iterator[Batch], notes: list[str]) -> Iterator[Batch
     if not held:
         return
     last = held[0]
+    if _is_whole_table(last) and (subtotals := _subtotals(last)):
+        add_note(notes, f"Skipped {len(subtotals):,} rows of subtotals.")
+        last = last.take(np.setdiff1d(np.arange(len(last)), subtotals))
     rows = _without_empty_rows(last, len(last))
-    end, skipped = _end_of_data(last, rows)
+    end = _end_of_data(last, rows, notes)
     # In a table with other gaps, one last row of nothing but gaps is a row like any other.
     if end == rows == sum(map(len, held)) - 1 and last.frame[:rows].null_count().to_numpy().any():
         end = len(last)
     start = int(_is_whole_table(last) and _adds_up(last, 0, slice(1, end)))
-    skipped += [f"Skipped row {last.row_numbers[0]}, a row of totals."] * start
-    notes += [note for note in skipped if note not in notes]
+    if start:
+        add_note(notes, f"Skipped row {last.row_numbers[0]}, a row of totals.")
     yield last if end - start == len(last) else last.take(np.arange(start, end))
 
 
@@ -56,10 +59,10 @@ def _says(batch: Batch, row: int, pattern: str) -> bool:
     return bool(re.fullmatch(pattern, str(label).strip(), re.IGNORECASE))
 
 
-def _end_of_data(batch: Batch, rows: int) -> tuple[int, list[str]]:
-    """Where the data in the first `rows` rows ends, and a note on what comes after it."""
+def _end_of_data(batch: Batch, rows: int, notes: list[str]) -> int:
+    """Where the data in the first `rows` rows ends."""
     if rows < 3:
-        return rows, []
+        return rows
     first = max(rows - _FOOTER_ROWS, 2)
     tail = batch.take(np.arange(first, rows))
     is_number = np.isfinite(tail.numbers(range(tail.frame.width)))
@@ -73,9 +76,26 @@ def _end_of_data(batch: Batch, rows: int) -> tuple[int, list[str]]:
         elif is_number.any() and _is_footnote(batch, row):
             end, what = row, "a footnote"
     if not what:
-        return rows, []
+        return rows
     more = ", and what is below it" * (end < rows - 1)
-    return _without_empty_rows(batch, end), [f"Skipped row {batch.row_numbers[end]}, {what}{more}."]
+    add_note(notes, f"Skipped row {batch.row_numbers[end]}, {what}{more}.")
+    return _without_empty_rows(batch, end)
+
+
+def _subtotals(batch: Batch) -> list[int]:
+    """The rows such as "East Total", if they each add up the group above them."""
+    labels = end_to_end(batch.columns[:2]).str.contains(r"(?i)\b(sub)?total\b").fill_null(False)
+    rows = np.unique(labels.arg_true().to_numpy() % len(batch)).tolist()
+    found: list[int] = []
+    if len(rows) > 1:
+        values = np.nan_to_num(batch.numbers(range(batch.frame.width)), posinf=0, neginf=0)
+        for row in rows:
+            sums = values[found[-1] + 1 if found else 0 : row].sum(axis=0)
+            matches = np.isclose(values[row], sums, 1e-3, 0)[values[row] != 0]
+            if 2 * matches.sum() < max(len(matches), 1):
+                break
+            found.append(row)
+    return found if len(found) >= max(len(rows) - 1, 2) else []  # the last may be the grand total
 
 
 def _is_footnote(batch: Batch, row: int) -> bool:

@@ -250,6 +250,12 @@ class Table:
             raise InputError(f"{place} {error.problem}") from None
 
 
+def add_note(notes: list[str], note: str) -> None:
+    """Once, however often the table is read."""
+    if note not in notes:
+        notes.append(note)
+
+
 def free_name(name: str, taken: Callable[[str], bool], joint: str = "_", start: int = 2) -> str:
     """The name itself, or else the first of name_2, name_3... that is not taken."""
     numbered = (f"{name}{joint}{number}" for number in itertools.count(start))

@@ -25,7 +25,8 @@ def read_workbook(name: str, content: bytes, options: ReadOptions) -> Table:
         return _read(name, content, options)
     except fastexcel.FastExcelError as error:
         reason = str(error).splitlines()[0]
-        raise InputError(f"{name} cannot be read as a workbook: {reason}") from None
+        advice = ". Unpack it first." * name.lower().endswith(".zip")
+        raise InputError(f"{name} cannot be read as a workbook: {reason}{advice}") from None
 
 
 def _read(name: str, content: bytes, options: ReadOptions) -> Table:

@@ -19,6 +19,7 @@ from kentroid.tables.survey import glance, survey
 from kentroid.tables.table import Array, Batch, Table, as_text, frame_of, free_name
 
 FORMATS = ("csv", "parquet", "xlsx")
+_OTHER_FORMATS = ("feather", "gz", "html", "json", "jsonl", "npy", "ods", "tsv", "xls", "zip")
 _HELD_BYTES = 2**28  # of rows on their way to Parquet; the rest wait on disk
 _EXCEL_DIGITS = 10**15  # it rounds whole numbers from here up
 
@@ -31,6 +32,8 @@ _PLAIN_NUMBER = r"^[^\d]*$|^\s*[+-]?(0|[1-9][\d.,]*)?([.,]\d*)?([eE][+-]?\d+)?\s
 
 def format_of(path: Path) -> str:
     extension = path.suffix.lower().removeprefix(".")
+    if extension in _OTHER_FORMATS:  # CSV under such a name would mislead
+        raise InputError(f"Cannot write .{extension} files. Use .csv, .parquet or .xlsx.")
     return extension if extension in FORMATS else "csv"
 
 
