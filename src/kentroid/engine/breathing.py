@@ -21,6 +21,7 @@ SETTLED = 0.0005
 MOST_ITERATIONS = 40
 STRETCH = 1.8
 SHALLOW = 5  # once breaths are no deeper than this, their depth is drawn at random
+DEEPEST = 64
 NUDGE = 0.1
 BLOCK_PAIRS = 2**18
 
@@ -51,16 +52,21 @@ def breathe(
         return None
     burden = _burden(rows, best.centers)
     while iterations > 0 and failures < patience and best.cost > 0:
-        count = depth if depth > SHALLOW else int(rng.integers(1, min(SHALLOW, k) + 1))
+        if depth > SHALLOW:
+            count = depth
+        elif failures % 4 == 2:  # even a cheap cluster may be two groups, so try them all
+            count = min(k, DEEPEST)
+        else:
+            count = int(rng.integers(1, min(SHALLOW, k) + 1))
         grown = _with_more(rows, best.centers, burden, count, failures, rng)
         inhaled = _settle(rows, grown, ROUGHLY_SETTLED * count)
-        shrunk = _with_fewer(rows, inhaled.centers, k, failures, rng)
+        shrunk = _with_fewer(rows, inhaled.centers, k, failures if count <= SHALLOW else 0, rng)
         exhaled = _settle(rows, shrunk, SETTLED * count, best.cost)
         iterations -= inhaled.iterations + exhaled.iterations + 2
         gain = (best.cost - exhaled.cost) * k / best.cost
         if gain > 0 and len(exhaled.centers) == k:
             best, burden = exhaled, _burden(rows, exhaled.centers)
-        if gain > WORTHWHILE * count:
+        if gain > WORTHWHILE * min(count, max(depth, SHALLOW)):
             failures = 0
         elif depth > SHALLOW:
             depth //= 2
@@ -117,18 +123,21 @@ def _with_more(
 def _with_fewer(
     rows: Rows, centers: Floats, k: int, failures: int, rng: np.random.Generator
 ) -> Floats:
-    """Merge the pairs of clusters that are cheapest to merge, no cluster twice."""
-    weights = rows.sizes().astype(np.float64)
-    partners, prices = _cheapest_mergers(rows, centers, weights)
-    centers, kept, merged = centers.copy(), np.ones(len(centers), bool), set[int]()
-    for one in np.argsort(_shaken(prices, failures, rng)):
-        other = partners[one]
-        if len(merged) < 2 * (len(centers) - k) and merged.isdisjoint((one, other)):
-            merged.update((one, other))
-            share = weights[one] / (weights[one] + weights[other])
-            centers[other] += share * (centers[one] - centers[other])
-            kept[one] = False
-    return centers[kept][:k]
+    """Merge the pairs of clusters that are cheapest to merge, a few at a time."""
+    centers, weights = centers.copy(), rows.sizes().astype(np.float64)
+    while len(centers) > k:
+        partners, prices = _cheapest_mergers(rows, centers, weights)
+        wanted = min(len(centers) - k, len(centers) // 6 + 1)
+        kept, merged = np.ones(len(centers), bool), set[int]()
+        for one in np.argsort(_shaken(prices, failures, rng))[: 2 * wanted].tolist():
+            other = partners[one]
+            if len(merged) < 2 * wanted and merged.isdisjoint((one, other)):
+                merged.update((one, other))
+                weights[other] += weights[one]
+                centers[other] += weights[one] / weights[other] * (centers[one] - centers[other])
+                kept[one] = False
+        centers, weights = centers[kept], weights[kept]
+    return centers
 
 
 def _cheapest_mergers(rows: Rows, centers: Floats, weights: Floats) -> tuple[Indices, Floats]:

@@ -22,7 +22,7 @@ class Medians:
         self._medians = np.empty((0, 0))
 
     def of(self, labels: Labels, counts: Floats, fallback: Floats) -> Floats:
-        """`counts` is of each cluster's rows that have weight; `fallback` is for empty columns."""
+        """`counts` is of each cluster's rows that have weight; `fallback` is the old centers."""
         stale = np.ones(len(counts) + 1, bool)  # the last is for rows with no label
         if len(self._medians) == len(counts):
             moved = np.flatnonzero(labels != self._labels)
@@ -33,23 +33,24 @@ class Medians:
             medians = np.full(fallback.shape, np.nan)
         sizes = counts.astype(np.int64) * stale[:-1]
         if sizes.any():
-            self._find(self._members(labels, sizes), sizes, medians)
+            self._find(self._members(labels, sizes), sizes, np.ascontiguousarray(fallback), medians)
         self._labels, self._medians = labels.copy(), medians
         return np.where(np.isnan(medians), fallback, medians)
 
     def _members(self, labels: Labels, sizes: Array) -> Members:
         starts = np.concatenate([[0], sizes.cumsum()])
-        rows = np.empty(starts[-1], np.int32)
+        rows = np.zeros(starts[-1] + STRIP, np.int32)
         list_members(self.table.weights, labels, rows, np.where(sizes > 0, starts[:-1], -1))
         return Members(rows, starts)
 
-    def _find(self, members: Members, sizes: Array, medians: Floats) -> None:
+    def _find(self, members: Members, sizes: Array, guesses: Floats, medians: Floats) -> None:
         columns, longest = medians.shape[1], int(sizes.max())
         width = min(max(CACHE_CELLS // longest, min(MOST_CELLS // longest, 16), 1), columns)
-        clusters, firsts = np.flatnonzero(sizes), np.arange(0, columns, width)
+        clusters = np.argsort(-sizes)[: np.count_nonzero(sizes)]  # long jobs first, to share well
+        firsts = np.arange(0, columns, width)
         jobs = np.stack([clusters.repeat(len(firsts)), np.tile(firsts, len(clusters))], axis=1)
         work = sizes[jobs[:, 0]].cumsum() * (width * CYCLES_A_CELL)
-        parts = task_count(work[-1], 4 * self.workers.count)
+        parts = task_count(work[-1], 8 * self.workers.count)
         cuts = np.searchsorted(work, np.arange(1, parts) * (work[-1] / parts))
         # An odd number of cache lines, so that the lines of `values` do not evict each other.
         line = padded(longest, 2 * STRIP) + STRIP
@@ -59,6 +60,8 @@ class Medians:
             if worker not in scratch:
                 weights = np.empty(line if len(self.table.weights) else 0)
                 scratch[worker] = np.empty((width, line)), weights
-            find_medians(self.table, members, jobs[slice(*span)], *scratch[worker], medians)
+            find_medians(
+                self.table, members, jobs[slice(*span)], *scratch[worker], guesses, medians
+            )
 
         self.workers.map(find, list(pairwise([0, *cuts, len(jobs)])))

@@ -68,11 +68,12 @@ class Metric:
         if not self.unit_length:
             return centers
         shift, factor = self._directions(centers, Workers(1)).T[:, :, None]
-        units = (centers - shift) * np.where(np.isfinite(factor), factor * DIRECTION_GRID, 0.0)
-        return np.rint(units, out=units) / DIRECTION_GRID
+        units = centers - shift
+        units *= np.where(np.isfinite(factor), factor * DIRECTION_GRID, 0.0)
+        return np.multiply(np.rint(units, out=units), 1 / DIRECTION_GRID, out=units)
 
     def has_direction(self, centers: Floats) -> Array:
-        return np.count_nonzero(self.prepared_centers(centers), axis=1) > 0
+        return np.isfinite(self._directions(centers, Workers(1))[:, 1])
 
     def _directions(self, cells: Array, workers: Workers) -> Floats:
         table, out = table_of(cells), np.empty((len(cells), 2))

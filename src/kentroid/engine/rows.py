@@ -116,17 +116,19 @@ class Rows(ABC):
         if metric.rule is Rule.MEDIAN:
             return (np.sign(means - 0.5) + 1) / 2
         if metric.unit_length:  # rows that cancel out point nowhere
-            return np.where(metric.has_direction(means)[:, None], means, current)
+            lost = ~metric.has_direction(means)
+            means[lost] = current[lost]
         return means
 
     def cost(self, centers: Floats) -> float:
         """The total cost to at least eight digits, from the totals alone where they can give it."""
         if self.descends and self.metric.rule is not Rule.MEDIAN:
             totals = self.totals()
-            offsets = self.metric.prepared_centers(centers) - totals.origin
-            pulls = totals.weights[:, None] * offsets - totals.sums
-            pulls -= totals.sums
-            score = self.check() + float(np.einsum("ij,ij->", offsets, pulls))
+            offsets = self.metric.prepared_centers(centers)
+            if np.count_nonzero(totals.origin):
+                offsets = offsets - totals.origin
+            spread = (np.einsum("ij,ij->i", offsets, offsets) * totals.weights).sum()
+            score = float(self.check() + spread - 2 * np.einsum("ij,ij->", offsets, totals.sums))
             if score > CANCELLED * self.check():
                 return score * self.metric.cost_factor(self.n_columns)
         return float(self.costs(centers).sum())

@@ -12,6 +12,7 @@ from kentroid.kernels.rounded import (
     BYTE_OFFSET,
     LONGEST,
     RADIUS,
+    SCALE,
     SQUARE,
     Rounded,
     RoundedScreen,
@@ -97,12 +98,13 @@ def rounded_screen(
 
     _share(round_span, centers, workers)
     slots.facts[k:, SQUARE] = np.inf
+    terms = -offset * sums, -2 * slots.facts[:, SCALE], slots.facts[:, SQUARE].copy()
     facts = slots.facts[:k].take((SQUARE, RADIUS), axis=1)
     length, radius = np.sqrt(facts[:, 0], out=facts[:, 0]), facts[:, 1]
     relative_radius = float((radius / np.maximum(length - radius, radius / 2**20)).max())
     groups = np.maximum.reduceat(facts, np.arange(0, k, size))
     cell_words = -(-columns * width // 4)
-    return RoundedScreen(rows, slots, staged, cell_words, -offset * sums, groups, relative_radius)
+    return RoundedScreen(rows, slots, staged, cell_words, *terms, groups, relative_radius)
 
 
 def _share(

@@ -19,6 +19,7 @@ Task = TypeVar("Task")
 Result = TypeVar("Result")
 
 WORTH_A_THREAD = 200_000
+GOOD_TASK = 1_500_000
 LONGEST_TASK = 200_000_000
 MOST_THREADS = 256
 
@@ -67,7 +68,11 @@ class Workers:
 
     def split(self, length: int, work: float, multiple: int = 1) -> list[tuple[int, int]]:
         """Ranges to share out. They depend on the thread count, so no result may depend on them."""
-        return ranges(length, task_count(work, 2 * self.count if self.count > 1 else 1), multiple)
+        # More tasks even out the threads' loads, but each costs a turn at the GIL.
+        each = min(max(int(work / self.count / GOOD_TASK), 1), 16)
+        return ranges(
+            length, task_count(work, each * self.count if self.count > 1 else 1), multiple
+        )
 
     def map(self, function: Callable[[int, Task], Result], tasks: Sequence[Task]) -> list[Result]:
         """`function(worker, task)` for each task, in order. No two run at once as one worker."""

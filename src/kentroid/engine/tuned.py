@@ -39,7 +39,7 @@ class TunedScan:
         self.cycles = 0.0  # roughly what the last pass with them cost
         self._saved = 0.0  # by the rounded rows so far
         self._groups = _groups_of(centers, frame, group_size)
-        batches, group_count = len(marks.tied), len(self._groups.fastest)
+        batches, group_count = len(marks.tied), len(self._groups.group_drift)
         upper = aligned_zeros(marks.labels.shape, np.float32)
         lower = aligned_zeros((batches, group_count, LANES), np.float32)
         self._bounds = Bounds(marks, upper, lower)
@@ -70,11 +70,8 @@ class TunedScan:
         moved, unlabeled, estimated, *close_calls = map(sum, zip(*counts, strict=True))
         self._bounds_are_for = centers.copy()
         if self.rounded is not None:
-            columns, loaded, width = (
-                centers.shape[1],
-                estimated / groups.size,
-                self.rounded.cells.itemsize,
-            )
+            columns, width = centers.shape[1], self.rounded.cells.itemsize
+            loaded = estimated / groups.size
             as_floats = screening.pass_cycles(FLOATS, columns, loaded, estimated)
             self.cycles = screening.pass_cycles(width, columns, loaded, estimated, *close_calls)
             self._saved += as_floats - self.cycles
@@ -98,7 +95,11 @@ class TunedScan:
         )
 
     def _new_scratch(self) -> Scratch:
-        cells, size, group_count = self.table.cells, self._groups.size, len(self._groups.fastest)
+        cells, size, group_count = (
+            self.table.cells,
+            self._groups.size,
+            len(self._groups.group_drift),
+        )
         row_bytes = (cells if self.rounded is None else self.rounded.words)[0].nbytes
         block = min(max(BLOCK_BYTES // row_bytes, FEWEST_BLOCK_ROWS), MOST_BLOCK_ROWS, len(cells))
         batches = -(-block // LANES)
@@ -140,6 +141,5 @@ def _groups_of(centers: Floats, frame: Frame, size: int) -> Groups:
         label_of_slot=label_of_slot,
         group_of_label=group_of_label,
         drift=np.empty(len(label_of_slot), np.float32),
-        group_drift=np.zeros((group_count, 2), np.float32),
-        fastest=np.zeros(group_count, np.int32),
+        group_drift=np.zeros(group_count, np.float32),
     )

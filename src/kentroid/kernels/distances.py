@@ -8,7 +8,7 @@ from kentroid.kernels.cpu import LANES, STRIP
 from kentroid.kernels.norms import Norm, length_of
 from kentroid.kernels.screens import CENTERS_AT_ONCE, estimate_floats
 from kentroid.kernels.table import Table, strip_at
-from kentroid.kernels.vectors import convert, lane_sum, lanes_of, store, store_part, strip_of
+from kentroid.kernels.vectors import convert, lane_sum, lanes_of, store, store_part
 
 
 class Ruler(NamedTuple):
@@ -26,15 +26,13 @@ def fill_distances(
     The float screen's loop serves here with its roles swapped: centers in lanes, four rows at once.
     """
     columns, k = table.cells.shape[1], out.shape[1]
-    # These stay zero unless they meet an infinity or a NaN.
-    bad_cells, bad_scores = strip_of(0.0), lanes_of(out.dtype.type(0))
+    bad_scores = lanes_of(out.dtype.type(0))  # stays zero unless it meets an infinity or a NaN
     for start in range(first, last, len(staged)):
         count = min(len(staged), last - start)
         for row in range(count):
             for column in range(0, columns, STRIP):
                 values = strip_at(table, start + row, column)
                 store(staged, (row, column), convert(values, staged.dtype))
-                bad_cells += values * 0.0
         for center in range(0, k, LANES):
             tile = center // LANES * columns
             for row in range(0, count, CENTERS_AT_ONCE):
@@ -44,4 +42,4 @@ def fill_distances(
                         found = length_of(norm, scores[i]) if ruler.root else scores[i]
                         store_part(out, (start + row + i, center), k - center, found * ruler.factor)
                         bad_scores += scores[i] * 0.0
-    return lane_sum(bad_cells) + lane_sum(bad_scores) == 0
+    return lane_sum(bad_scores) == 0

@@ -24,6 +24,13 @@ class Marks(NamedTuple):
         labels.fill(-1)
         return cls(labels, previous, *np.zeros((2, size // LANES), np.int64))
 
+    def part(self, first: int, last: int) -> "Marks":
+        """A view of a range of rows that starts on a batch."""
+        rows, batches = slice(first, padded(last, LANES)), slice(first // LANES, -(-last // LANES))
+        return Marks(
+            self.labels[rows], self.previous[rows], self.moved[batches], self.tied[batches]
+        )
+
     def moved_rows(self) -> Indices:
         return _rows_in(self.moved)
 

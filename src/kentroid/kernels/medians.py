@@ -7,11 +7,12 @@ import numpy as np
 from kentroid.kernels.arrays import Array, Floats, Labels
 from kentroid.kernels.compiling import inline, kernel, step
 from kentroid.kernels.cpu import STRIP
-from kentroid.kernels.shuffles import store_packed
+from kentroid.kernels.shuffles import load_column, store_packed
 from kentroid.kernels.table import Table, weight_of
 from kentroid.kernels.vectors import (
     at,
     bits,
+    convert,
     count_bits,
     lane_sum,
     larger,
@@ -23,11 +24,11 @@ from kentroid.kernels.vectors import (
     where,
 )
 
-LOOK_AHEAD = 12
+LOOK_AHEAD = 24
 
 
 class Members(NamedTuple):
-    rows: Labels  # row numbers, cluster after cluster
+    rows: Labels  # row numbers, cluster after cluster, then a strip of any
     starts: Array  # (k + 1,) int64
 
 
@@ -36,14 +37,20 @@ def list_members(weights: Floats, labels: Labels, rows: Labels, next_free: Array
     """Write each row of some weight at its cluster's `next_free` place, unless that is negative."""
     for row in range(len(labels)):
         label = at(labels, row)
-        if label >= 0 and next_free[label] >= 0 and (len(weights) == 0 or weights[row] > 0):
-            rows[next_free[label]] = row
-            next_free[label] += 1
+        if label >= 0 and at(next_free, label) >= 0 and (len(weights) == 0 or weights[row] > 0):
+            place = np.uint64(at(next_free, label))
+            rows[place], next_free[np.uint32(label)] = row, place + np.uint64(1)
 
 
 @kernel
 def find_medians(
-    table: Table, members: Members, jobs: Array, values: Floats, weights: Floats, centers: Floats
+    table: Table,
+    members: Members,
+    jobs: Array,
+    values: Floats,
+    weights: Floats,
+    guesses: Floats,
+    centers: Floats,
 ) -> None:
     """Do each job, a (cluster, first column). A column with no cells keeps its center's value.
 
@@ -54,15 +61,15 @@ def find_medians(
         cluster, first = jobs[job, 0], jobs[job, 1]
         width = min(len(values), cells.shape[1] - first)
         start, stop = members.starts[cluster], members.starts[cluster + 1]
-        for member in range(start, stop):
-            ahead = at(rows, min(member + LOOK_AHEAD, stop - 1))
-            for column in range(first, first + width, STRIP):
-                prefetch(cells, (ahead, column))
-            prefetch(cells, (ahead, first + width - 1))
+        # A strip of rows at a time, so that each line is written a whole cache line at once.
+        for member in range(start, stop, STRIP):
+            for ahead in range(member + LOOK_AHEAD, min(member + LOOK_AHEAD + STRIP, stop)):
+                for column in range(first, first + width - 1, STRIP):
+                    prefetch(cells, (at(rows, ahead), column))
+                prefetch(cells, (at(rows, ahead), first + width - 1))
             for line in range(width):
-                values[line, np.uint64(member - start)] = at(
-                    cells, (at(rows, member), first + line)
-                )
+                strip = convert(load_column(cells, rows, member, first + line), np.float64)
+                store(values, (line, member - start), strip)
         for line in range(width):
             if len(weights):
                 for member in range(start, stop):
@@ -71,32 +78,50 @@ def find_medians(
             if table.gaps:
                 count = _keep_between(values[line], weights, count, -np.inf, np.inf)
             if count:
-                centers[cluster, first + line] = _median(values[line], weights, count)
+                centers[cluster, first + line] = _median(
+                    values[line], weights, count, guesses[cluster, first + line]
+                )
 
 
 @step
-def _median(values: Floats, weights: Floats, count: int) -> float:
-    """Quickselect by weight, which uses up its arrays. An even split gives the midpoint."""
-    half = _weigh(values, weights, count, np.inf)[0] / 2 if len(weights) else count / 2
-    passed, ceiling, state = 0.0, np.inf, 1
+def _median(values: Floats, weights: Floats, count: int, guess: float) -> float:
+    """Quickselect by weight, which uses up its arrays. An even split gives the midpoint.
+
+    The guess is the first pivot: a median seldom moves far, and on whole numbers seldom at all.
+    """
+    left = _weigh(values, weights, count, np.inf)[0] if len(weights) else np.float64(count)
+    half, passed, ceiling, pivot, guessing = left / 2, 0.0, np.inf, guess, True
     while True:
-        # Scattered picks, so that sorted or periodic columns are no slower.
-        state = (state * 1103515245 + 12345) & 0x7FFFFFFF
-        a, b = values[(state * count) >> 31], values[((state ^ 0x2AAAAAAA) * count) >> 31]
-        pivot = larger(smaller(a, b), smaller(larger(a, b), values[count >> 1]))
         below, up_to = _weigh(values, weights, count, pivot)
-        if below > 0 and passed + below >= half:
-            ceiling = pivot
+        if guessing and below == half:
+            pass  # the midpoint needs the next value up, which a guess need not be
+        elif below > 0 and passed + below >= half:
+            ceiling, left = pivot, below
             count = _keep_between(values, weights, count, -np.inf, pivot)
-            continue
-        if passed + up_to > half:
+        elif passed + up_to > half:
             return pivot
-        passed += up_to
-        count = _keep_between(values, weights, count, pivot, np.inf)
-        if passed == half or count == 0:
-            for position in range(count):
-                ceiling = smaller(values[position], ceiling)
-            return pivot / 2 + ceiling / 2 if ceiling < np.inf else pivot
+        else:
+            passed, left = passed + up_to, left - up_to
+            count = _keep_between(values, weights, count, pivot, np.inf)
+            if passed == half or count == 0:
+                for position in range(count):
+                    ceiling = smaller(values[position], ceiling)
+                return pivot / 2 + ceiling / 2 if ceiling < np.inf else pivot
+        pivot, guessing = _pivot(values, count, (half - passed) / left), False
+
+
+@inline
+def _pivot(values: Floats, count: int, share: float) -> float:
+    """A value likely to be close to the one with this share of the weight below it."""
+    # Scattered picks, so that sorted or periodic columns are no slower.
+    state, picks = count, 3 if 0.25 < share < 0.75 else 8
+    low, high, middle = np.inf, -np.inf, 0.0
+    for _ in range(picks):
+        state = (state * 1103515245 + 12345) & 0x7FFFFFFF
+        value = at(values, state * count >> 31)
+        middle = larger(low, smaller(high, value))
+        low, high = smaller(value, low), larger(value, high)
+    return middle if picks == 3 else low if share < 0.5 else high
 
 
 @inline

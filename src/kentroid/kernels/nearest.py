@@ -96,16 +96,12 @@ def assign_rows(
 def measure_drift(norm: Norm, new: Table, old: Floats, unit: float, groups: Groups) -> None:
     """Record how far each center has moved in the frame, rounded up."""
     for group in range(len(groups.group_drift)):
-        groups.group_drift[group, 0] = groups.group_drift[group, 1] = 0
+        groups.group_drift[group] = 0
     for label in range(len(old)):
         length = length_of(norm, reference_score(norm, new, label, old, label))
         drift = groups.drift[label] = np.float32(length * unit * UP + UNDERFLOW)
         group = groups.group_of_label[label]
-        most, next_most = groups.group_drift[group, 0], groups.group_drift[group, 1]
-        groups.group_drift[group, 0] = larger(drift, most)
-        groups.group_drift[group, 1] = larger(smaller(drift, most), next_most)
-        if drift > most:
-            groups.fastest[group] = label
+        groups.group_drift[group] = larger(drift, groups.group_drift[group])
 
 
 @step
@@ -124,9 +120,7 @@ def _queue_doubtful_rows(
         real = bits(rows < stop)
         doubtful = 0
         for group in range(group_count):
-            most, next_most = at(groups.group_drift, (group, 0)), at(groups.group_drift, (group, 1))
-            drift = where(labels == at(groups.fastest, group), lanes_of(next_most), most)
-            lower = (load(bounds.lower, (batch, group, 0)) - drift) * DOWN
+            lower = (load(bounds.lower, (batch, group, 0)) - at(groups.group_drift, group)) * DOWN
             store(bounds.lower, (batch, group, 0), lower)
             failed = real & ~bits(upper < lower)
             scratch.queued[local, group] = failed

@@ -9,9 +9,9 @@ from kentroid.kernels.compiling import by_kind, inline
 from kentroid.kernels.vectors import (
     Vector,
     absolute,
-    lane_max,
+    lane_largest_size,
     lane_sum,
-    larger,
+    larger_size,
     multiply_add,
     square_root,
 )
@@ -47,14 +47,13 @@ class Largest(NamedTuple):
     power: int = 1
 
     def fold(self, score: Vector, difference: Vector) -> Vector:
-        # `larger` drops a NaN; the product brings it back, as the sums of the other norms would.
-        return larger(absolute(difference), score) + difference * 0.0
+        return larger_size(absolute(difference), score)
 
     def fold_quickly(self, score: Vector, difference: Vector) -> Vector:
-        return larger(absolute(difference), score)
+        return larger_size(absolute(difference), score)
 
     def across_lanes(self, scores: Vector) -> float:
-        return lane_max(scores) + lane_sum(scores * 0.0)
+        return lane_largest_size(scores)
 
 
 Norm: TypeAlias = Squares | Absolutes | Largest
@@ -67,7 +66,7 @@ def fold(norm: Norm, score: Vector, difference: Vector) -> Vector:
 
 @by_kind
 def fold_quickly(norm: Norm, score: Vector, difference: Vector) -> Vector:
-    """As `fold`, for finite estimates, whose last bit is free."""
+    """As `fold`, for estimates, whose last bit is free."""
 
 
 @by_kind

@@ -67,6 +67,8 @@ class RoundedScreen(NamedTuple):
     staged: Singles  # the same centers before rounding, padded to whole batches of columns
     cell_words: int  # that hold any cell
     offsets: Labels  # (slots,): undoes the offset that makes rows of bytes unsigned
+    factors: Singles  # (slots,): -2 times the scale, and
+    squares: Singles  # the squared length, where the scan reads them quickest
     groups: Singles  # (groups, 2)
     relative_radius: float  # the most for any center, as a share of its length
 
@@ -83,7 +85,7 @@ class RoundedScreen(NamedTuple):
         return length, load(batch.tile, (words + RADIUS, 0))
 
     def estimate(self, norm: Norm, tile: Singles, slot: int) -> tuple[Vector, ...]:
-        words, cells, facts = self.centers
+        words, cells, _ = self.centers
         first, second = lanes_of(at(self.offsets, slot)), lanes_of(at(self.offsets, slot + 1))
         third, fourth = lanes_of(at(self.offsets, slot + 2)), lanes_of(at(self.offsets, slot + 3))
         for word in range(larger(self.cell_words, 1)):
@@ -92,11 +94,13 @@ class RoundedScreen(NamedTuple):
             second = add_dot(cells, second, values, lanes_of(at(words, (slot + 1, word))))
             third = add_dot(cells, third, values, lanes_of(at(words, (slot + 2, word))))
             fourth = add_dot(cells, fourth, values, lanes_of(at(words, (slot + 3, word))))
+        scale = load(tile, (words.shape[1] + SCALE, 0))
+        square = load(tile, (words.shape[1] + SQUARE, 0))
         return (
-            _score_from_dot(first, tile, facts, slot),
-            _score_from_dot(second, tile, facts, slot + 1),
-            _score_from_dot(third, tile, facts, slot + 2),
-            _score_from_dot(fourth, tile, facts, slot + 3),
+            _score_from_dot(self, first, scale, square, slot),
+            _score_from_dot(self, second, scale, square, slot + 1),
+            _score_from_dot(self, third, scale, square, slot + 2),
+            _score_from_dot(self, fourth, scale, square, slot + 3),
         )
 
     def interval(
@@ -140,11 +144,11 @@ class RoundedScreen(NamedTuple):
 
 
 @inline
-def _score_from_dot(dot: Vector, tile: Singles, facts: Singles, slot: int) -> Vector:
-    words = facts.shape[1]
-    scale = load(tile, (words + SCALE, 0)) * -2.0 * at(facts, (slot, words + SCALE))
-    squares = load(tile, (words + SQUARE, 0)) + at(facts, (slot, words + SQUARE))
-    return multiply_add(convert(dot, np.float32), scale, squares)
+def _score_from_dot(
+    screen: RoundedScreen, dot: Vector, scale: Vector, square: Vector, slot: int
+) -> Vector:
+    factor, squares = scale * at(screen.factors, slot), square + at(screen.squares, slot)
+    return multiply_add(convert(dot, np.float32), factor, squares)
 
 
 def words_for(columns: int, cell_bytes: int) -> int:
@@ -178,7 +182,8 @@ def round_points(
             peaks, squares = larger(absolute(values), peaks), multiply_add(values, values, squares)
         # Bytes are held back by their largest cell, and shorts by their dot product.
         size = lane_max(peaks) if limit < LONGEST else square_root(lane_sum(squares))
-        inverse = np.float32(limit) / larger(size, np.float32(UNDERFLOW))
+        step = larger(size, np.float32(UNDERFLOW)) * np.float32(1 / limit)
+        inverse = np.float32(1) / step
         total = whole_squares = strip_of(np.int32(0))
         rest_squares, along = strip_of(np.float32(0)), strip_of(0.0)
         for column in range(0, columns, STRIP):
@@ -190,10 +195,10 @@ def round_points(
             rest_squares = multiply_add(rest, rest, rest_squares)
             along += convert(rest * (scaled - rest), np.float64)
         square = np.float64(lane_sum(whole_squares))
-        scale = (1 + lane_sum(along) / larger(square, 1.0)) / inverse
+        scale = (1 + lane_sum(along) / larger(square, 1.0)) * step
         rest = square_root(lane_sum(rest_squares))
         points.facts[point, words + SCALE] = scale
         points.facts[point, words + SQUARE] = square * scale * scale
-        points.facts[point, words + RADIUS] = 1.002 * rest / inverse + UNDERFLOW
+        points.facts[point, words + RADIUS] = 1.002 * rest * step + UNDERFLOW
         if len(sums):
             sums[point] = lane_sum(total)

@@ -27,8 +27,7 @@ class Groups(NamedTuple):
     label_of_slot: Labels
     group_of_label: Labels
     drift: Singles  # by label: how far each center has moved since the bounds were set
-    group_drift: Singles  # (groups, 2): the most in each group, and the next most
-    fastest: Labels  # (groups,): the label with that most
+    group_drift: Singles  # (groups,): the most in each group
 
 
 class Bounds(NamedTuple):

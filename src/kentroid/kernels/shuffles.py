@@ -17,11 +17,14 @@ from kentroid.kernels.vectors import (
     address,
     call,
     larger,
+    mangled,
     read,
     shuffled,
     where,
     write,
 )
+
+PIECE = max(REGISTER, STRIP)  # lanes that one instruction can shuffle
 
 
 def pieces_of(builder: Any, value: Any, size: int) -> list[Any]:
@@ -39,11 +42,8 @@ def joined(builder: Any, pieces: list[Any]) -> Any:
 
 def _permuted(builder: Any, values: Any, order: Any) -> Any:
     """values[order], for a strip or a register. Only the low bits of `order` count."""
-    count, wide = values.type.count, values.type.element.intrinsic_name == "f64"
-    if wide and REGISTER == 16:
-        wide_order = builder.zext(order, ir.VectorType(I64, count))
-        return call(builder, "llvm.x86.avx512.permvar.df.512", values.type, values, wide_order)
-    if not wide and REGISTER >= 8:
+    count = values.type.count
+    if REGISTER >= 8 and values.type.element.intrinsic_name != "f64":
         name = "llvm.x86." + {8: "avx2.permd", 16: "avx512.permvar.si.512"}[count]
         words = call(builder, name, order.type, builder.bitcast(values, order.type), order)
         return builder.bitcast(words, values.type)
@@ -54,8 +54,14 @@ def _permuted(builder: Any, values: Any, order: Any) -> Any:
     return result
 
 
-def _repacked(builder: Any, strip: Any, chosen: Any, packing: bool) -> Any:
-    """A strip with the chosen lanes packed to the front, or the front spread over them."""
+def _repacked(builder: Any, piece: Any, chosen: Any, packing: bool) -> Any:
+    """A piece with the chosen lanes packed to the front, or the front spread over them."""
+    if REGISTER == 16:
+        count, name = piece.type.count, "compress" if packing else "expand"
+        bits = builder.trunc(chosen, ir.IntType(count))
+        mask = builder.bitcast(bits, ir.VectorType(ir.IntType(1), count))
+        name = f"llvm.x86.avx512.mask.{name}.{mangled(piece.type)}"
+        return call(builder, name, piece.type, piece, piece, mask)
     orders = bytearray()
     for mask in range(1 << STRIP):
         if packing:
@@ -68,15 +74,15 @@ def _repacked(builder: Any, strip: Any, chosen: Any, packing: bool) -> Any:
     )
     entry = builder.gep(table, [I64(0), builder.mul(chosen, I64(STRIP))])
     order = builder.zext(read(builder, entry, STRIP), ir.VectorType(I32, STRIP))
-    return _permuted(builder, strip, order)
+    return _permuted(builder, piece, order)
 
 
-def _chosen_strips(code: Code, count: int) -> Any:
-    """For arguments (array, index, bits, ...): each strip's bits, and its packed place."""
+def _chosen_pieces(code: Code, count: int, size: int) -> Any:
+    """For arguments (array, index, bits, ...): each piece's bits, and its packed place."""
     builder, chosen = code.builder, code.cast(2, types.int64)
     pointer = address(code, 0, code.index(1), I64(count))
-    for start in range(0, count, STRIP):
-        part = builder.and_(builder.lshr(chosen, I64(start)), I64((1 << STRIP) - 1))
+    for start in range(0, count, size):
+        part = builder.and_(builder.lshr(chosen, I64(start)), I64((1 << size) - 1))
         yield part, pointer
         pointer = builder.gep(pointer, [builder.ctpop(part)])
 
@@ -84,22 +90,22 @@ def _chosen_strips(code: Code, count: int) -> Any:
 @primitive(lambda array, index, chosen, vector: types.none)
 def store_packed(code: Code) -> None:
     """(array, index, bits, vector): the chosen lanes side by side. Overwrites a whole vector."""
-    builder, strips = code.builder, pieces_of(code.builder, code.values[3], STRIP)
-    for strip, (part, pointer) in zip(
-        strips, _chosen_strips(code, code.types[3].count), strict=True
-    ):
-        write(builder, pointer, _repacked(builder, strip, part, packing=True))
+    builder, count = code.builder, code.types[3].count
+    size = min(count, PIECE)
+    pieces = pieces_of(builder, code.values[3], size)
+    for piece, (part, pointer) in zip(pieces, _chosen_pieces(code, count, size), strict=True):
+        write(builder, pointer, _repacked(builder, piece, part, packing=True))
 
 
 @primitive(lambda array, index, chosen: VectorType(array.dtype, LANES))
 def load_spread(code: Code) -> Any:
     """(array, index, bits): the reverse of `store_packed`. The other lanes hold anything."""
     builder = code.builder
-    strips = [
-        _repacked(builder, read(builder, pointer, STRIP), part, packing=False)
-        for part, pointer in _chosen_strips(code, LANES)
+    pieces = [
+        _repacked(builder, read(builder, pointer, PIECE), part, packing=False)
+        for part, pointer in _chosen_pieces(code, LANES, PIECE)
     ]
-    return joined(builder, strips)
+    return joined(builder, pieces)
 
 
 @primitive(lambda array, start, indices: VectorType(array.dtype, LANES))
@@ -133,6 +139,18 @@ def look_up(array: Array, indices: Vector) -> Vector:
     return found
 
 
+@primitive(lambda array, rows, start, column: VectorType(array.dtype, STRIP))
+def load_column(code: Code) -> Any:
+    """(array, rows, start, column): that column of a strip of the listed rows."""
+    builder, column, result = code.builder, code.cast(3, types.intp), code.result(ir.Undefined)
+    rows = address(code, 1, code.index(2), I64(STRIP))
+    for lane in range(STRIP):
+        row = builder.sext(builder.load(builder.gep(rows, [I64(lane)])), I64)
+        cell = builder.load(address(code, 0, [row, column], I64(1)))
+        result = builder.insert_element(result, cell, I32(lane))
+    return result
+
+
 # Three rounds of these interleavings transpose eight strips; each is one instruction on x86.
 _INTERLEAVINGS = [
     (1, (0, 8, 1, 9, 4, 12, 5, 13), (2, 10, 3, 11, 6, 14, 7, 15)),
@@ -150,19 +168,18 @@ def transpose(code: Code) -> None:
     """
     builder, column = code.builder, code.cast(3, types.intp)
     rows = address(code, 1, code.index(2), I64(LANES))
-    width = max(REGISTER, STRIP)
 
     def strip(lane: int) -> Any:
         row = builder.sext(builder.load(builder.gep(rows, [I64(lane)])), I64)
         return read(builder, address(code, 0, [row, column], I64(STRIP)), STRIP)
 
     def each_strip(order: tuple[int, ...]) -> list[int]:
-        starts = range(0, width, STRIP)
-        return [start + i % STRIP + i // STRIP * width for start in starts for i in order]
+        starts = range(0, PIECE, STRIP)
+        return [start + i % STRIP + i // STRIP * PIECE for start in starts for i in order]
 
-    for first in range(0, LANES, width):
+    for first in range(0, LANES, PIECE):
         lines = [
-            joined(builder, [strip(lane) for lane in range(first + i, first + width, STRIP)])
+            joined(builder, [strip(lane) for lane in range(first + i, first + PIECE, STRIP)])
             for i in range(STRIP)
         ]
         for gap, low, high in _INTERLEAVINGS:
@@ -174,4 +191,4 @@ def transpose(code: Code) -> None:
             ]
         for offset, line in zip(_COLUMN_OF_RESULT, lines, strict=True):
             target = [builder.add(column, I64(offset)), I64(first)]
-            write(builder, address(code, 4, target, I64(width)), line)
+            write(builder, address(code, 4, target, I64(PIECE)), line)

@@ -31,6 +31,9 @@ class Table(NamedTuple):
     preparation: Floats  # (rows, 2): subtract the first, multiply by the second; or empty
     gaps: bool  # whether NaN is a missing cell
 
+    def part(self, rows: slice) -> "Table":
+        return table_of(self.cells[rows], self.weights[rows], self.preparation[rows], self.gaps)
+
 
 def table_of(
     cells: Array,

@@ -255,6 +255,21 @@ smaller = _chooser("<")
 larger = _chooser(">")
 
 
+def _larger_size(builder: Any, first: Any, second: Any) -> Any:
+    """As integers, floats that are not negative keep their order, and NaN is above them all."""
+    element = getattr(first.type, "element", first.type)
+    whole = I64 if isinstance(element, ir.DoubleType) else I32
+    whole = whole if element is first.type else ir.VectorType(whole, first.type.count)
+    wins = builder.icmp_unsigned(">", builder.bitcast(first, whole), builder.bitcast(second, whole))
+    return builder.select(wins, first, second)
+
+
+@primitive(lambda first, second: first)
+def larger_size(code: Code) -> Any:
+    """(first, second), neither negative: the larger, or NaN if either is."""
+    return _larger_size(code.builder, *code.values)
+
+
 def _function(name: str) -> Any:
     @primitive(lambda *operands: _widest(*operands))
     def apply(code: Code) -> Any:
@@ -289,6 +304,7 @@ lane_sum = _reducer(
     lambda builder, a, b: (builder.add if a.type.element == I32 else builder.fadd)(a, b)
 )
 lane_max = _reducer(lambda builder, a, b: builder.select(builder.fcmp_ordered(">", a, b), a, b))
+lane_largest_size = _reducer(_larger_size)
 
 
 def _define_operator(function: Any, on_floats: str, on_integers: str) -> None:
