@@ -22,6 +22,8 @@ MOST_ITERATIONS = 40
 STRETCH = 1.8
 SHALLOW = 5  # once breaths are no deeper than this, their depth is drawn at random
 DEEPEST = 64
+MOST_FINALISTS = 3
+DIFFERENT = 0.03  # the share of the weight by which two solutions' sizes must differ
 NUDGE = 0.1
 BLOCK_PAIRS = 2**18
 
@@ -29,6 +31,7 @@ BLOCK_PAIRS = 2**18
 class State(NamedTuple):
     centers: Floats
     cost: float
+    sizes: Array  # ascending: tells one solution from another, however they are numbered
     iterations: int  # that it took
 
 
@@ -41,30 +44,38 @@ class Burden(NamedTuple):
 
 
 def breathe(
-    rows: Rows, centers: Floats, iterations: float, effort: float, rng: np.random.Generator
-) -> Floats | None:
-    """Cheaper centers, if it finds any within about this many Lloyd iterations."""
+    rows: Rows,
+    centers: Floats,
+    iterations: float,
+    patience: float,
+    doubt: float,
+    rng: np.random.Generator,
+) -> list[Floats]:
+    """The cheapest centers found within about `iterations`, or `patience` failures in a row.
+
+    Then any different ones whose cost is within the share `doubt` of theirs.
+    """
     k, depth, failures = len(centers), len(centers) // 8, 0
-    # With few clusters, one move is a larger share of the cost, and is cheaper to look for.
-    patience = effort * min(8 + 120 / k, 3 * k)
-    best = first = _settle(rows, centers, SETTLED)
+    best = _settle(rows, centers, SETTLED)
     if len(best.centers) < k:  # the sample has too few distinct rows to say anything
-        return None
-    burden = _burden(rows, best.centers)
+        return []
+    burden, finalists = _burden(rows, best.centers), [best]
     while iterations > 0 and failures < patience and best.cost > 0:
         if depth > SHALLOW:
             count = depth
-        elif failures % 4 == 2:  # even a cheap cluster may be two groups, so try them all
+        elif failures % 5 == 0:  # even a cheap cluster may be two groups, so try them all
             count = min(k, DEEPEST)
         else:
             count = int(rng.integers(1, min(SHALLOW, k) + 1))
         grown = _with_more(rows, best.centers, burden, count, failures, rng)
         inhaled = _settle(rows, grown, ROUGHLY_SETTLED * count)
         shrunk = _with_fewer(rows, inhaled.centers, k, failures if count <= SHALLOW else 0, rng)
-        exhaled = _settle(rows, shrunk, SETTLED * count, best.cost)
+        exhaled = _settle(rows, shrunk, SETTLED * count, best.cost * (1 + doubt))
         iterations -= inhaled.iterations + exhaled.iterations + 2
         gain = (best.cost - exhaled.cost) * k / best.cost
-        if gain > 0 and len(exhaled.centers) == k:
+        if len(exhaled.centers) == k:
+            finalists = _best_different([*finalists, exhaled], doubt)
+        if finalists[0] is not best:
             best, burden = exhaled, _burden(rows, exhaled.centers)
         if gain > WORTHWHILE * min(count, max(depth, SHALLOW)):
             failures = 0
@@ -72,12 +83,25 @@ def breathe(
             depth //= 2
         else:
             failures += 1
-    return None if best is first else best.centers
+    return [state.centers for state in finalists]
 
 
-def polish(rows: Rows, centers: Floats) -> Floats:
-    """Centers found on a sample, brought most of the way to rest on all the rows."""
-    return _settle(rows, centers, SETTLED).centers
+def _best_different(states: list[State], doubt: float) -> list[State]:
+    best, *others = sorted(states, key=lambda state: state.cost)
+    kept = [best]
+    for state in others:
+        gaps = [np.abs(state.sizes - other.sizes).sum() / state.sizes.sum() for other in kept]
+        if state.cost < best.cost * (1 + doubt) and min(gaps) > DIFFERENT:
+            kept.append(state)
+    return kept[:MOST_FINALISTS]
+
+
+def polish(rows: Rows, finalists: list[Floats]) -> Floats:
+    """The best of the centers found on a sample, brought nearly to rest on all the rows."""
+    best = _settle(rows, finalists[0], SETTLED)
+    for centers in finalists[1:]:
+        best = min(best, _settle(rows, centers, SETTLED, best.cost), key=lambda state: state.cost)
+    return best.centers
 
 
 def _settle(rows: Rows, centers: Floats, share: float, goal: float = np.inf) -> State:
@@ -91,7 +115,7 @@ def _settle(rows: Rows, centers: Floats, share: float, goal: float = np.inf) -> 
         gain, last = last - cost, cost
         if not left or gain <= share * cost / len(centers) or cost - gain * left > goal:
             break
-    return State(step.centers, cost, step.iteration)
+    return State(step.centers, cost, np.sort(rows.sizes()), step.iteration)
 
 
 def _burden(rows: Rows, centers: Floats) -> Burden:

@@ -1,5 +1,7 @@
 """Choosing how to look for a lower cost than Lloyd's algorithm found."""
 
+import math
+
 import numpy as np
 
 from kentroid.engine.breathing import breathe, polish
@@ -10,8 +12,10 @@ from kentroid.engine.screening import float_cycles
 from kentroid.engine.swaps import suits, swap_search
 from kentroid.kernels.arrays import Floats
 
+FEW_ROWS = 600
 FEWEST_SAMPLE_ROWS = 12000
 SAMPLE_ROWS_A_CENTER = 400
+SAMPLING_ERROR = 0.6  # about twice the spread between two solutions' costs for one row, as a share
 SAMPLE_CELLS = 2**22  # or a sixteenth of the data, if that is more
 # At effort 1, breathing may take the work of this many passes over all rows, and these cycles more.
 PASSES = 80
@@ -32,19 +36,29 @@ def one_column_optimum(rows: Rows, k: int) -> Floats | None:
 
 def search(rows: Rows, centers: Floats, effort: float, rng: np.random.Generator) -> Floats | None:
     """Centers that are likely to lead to a lower cost, if it finds any."""
-    if suits(rows, len(centers)):
-        return swap_search(rows.in_memory(), centers, effort, rng)
+    k = len(centers)
+    if suits(rows, k):
+        rows = rows.in_memory()
+        if rows.n_rows > FEW_ROWS:  # the swaps can afford too few trials to be sure of a big move
+            (centers,) = breathe(rows, centers, 30, 1, 0.0, rng) or [centers]
+        return swap_search(rows, centers, effort, rng)
     sample = _sample(rows, centers, rng)
-    a_pass = sample.n_rows * (len(centers) + 16) * float_cycles(rows.cells_a_row)
-    iterations = PASSES * rows.n_rows / sample.n_rows
-    iterations += CYCLES_A_CENTER * len(centers) / (a_pass + ITERATION_CYCLES)
-    found = breathe(sample, centers, effort * iterations, effort, rng)
-    return None if found is None else polish(rows, found)
+    a_pass = sample.n_rows * (k + 16) * float_cycles(rows.cells_a_row)
+    iterations = PASSES * rows.n_given / sample.n_rows
+    iterations += CYCLES_A_CENTER * k / (a_pass + ITERATION_CYCLES)
+    # With few clusters one move is a larger share of the cost, and with many rows the search is a
+    # smaller share of the time.
+    patience = min(8 + 120 / k, 3 * k) * max(math.log10(rows.n_given) - 4, 1)
+    doubt = 0.0 if sample.n_rows == rows.n_rows else SAMPLING_ERROR / sample.n_rows**0.5
+    finalists = breathe(sample, centers, effort * iterations, effort * patience, doubt, rng)
+    return polish(rows, finalists) if finalists else None
 
 
 def _sample(rows: Rows, centers: Floats, rng: np.random.Generator) -> Rows:
     wanted = max(FEWEST_SAMPLE_ROWS, SAMPLE_ROWS_A_CENTER * len(centers))
-    if isinstance(rows, DenseRows) and wanted > rows.n_rows / 3:
+    affordable = int(SAMPLE_CELLS / rows.cells_a_row)
+    affordable = max(affordable, rows.n_rows // 16, min(FEWEST_SAMPLE_ROWS, rows.n_rows // 5))
+    if isinstance(rows, DenseRows) and wanted > rows.n_rows / (2 if wanted <= affordable else 3):
         return rows
-    size = min(wanted, max(int(SAMPLE_CELLS / rows.cells_a_row), rows.n_rows // 16))
+    size = min(wanted, affordable)
     return rows.in_memory() if size >= rows.n_rows else rows.subset(*rows.draw(size, rng, centers))
