@@ -55,7 +55,7 @@ def search(rows: Rows, centers: Floats, effort: float, rng: np.random.Generator)
 
 
 def _sample(rows: Rows, centers: Floats, rng: np.random.Generator) -> Rows:
-    wanted = max(FEWEST_SAMPLE_ROWS, SAMPLE_ROWS_A_CENTER * len(centers))
+    wanted = max(FEWEST_SAMPLE_ROWS, SAMPLE_ROWS_A_CENTER * len(centers), rows.n_given // 20)
     affordable = int(SAMPLE_CELLS / rows.cells_a_row)
     affordable = max(affordable, rows.n_rows // 16, min(FEWEST_SAMPLE_ROWS, rows.n_rows // 5))
     if isinstance(rows, DenseRows) and wanted > rows.n_rows / (2 if wanted <= affordable else 3):
