@@ -164,8 +164,10 @@ def _start(rows: Rows, k: int, init: Any, rng: np.random.Generator) -> Floats:
     return rows.take(kmeans_plusplus(rows, k, rng))
 
 
-def checked_centers(rows: Rows, given: Any, k: int) -> Floats:
-    centers = np.asarray(given, np.float64)
+def checked_centers(rows: Rows, given: Any, k: int) -> Array:
+    centers = np.asarray(
+        given, np.float32 if getattr(given, "dtype", None) == np.float32 else float
+    )
     if centers.shape != (k, rows.n_columns):
         wanted = f"{k} clusters by {rows.n_columns} columns"
         raise InputError(f"the starting centers must be {wanted}; got shape {centers.shape}")

@@ -68,10 +68,9 @@ def lloyd(
             centers, also_moved = on_empty(rows, centers)
             moved += also_moved
         moved = rows.n_given if iteration == 1 else min(moved, rows.n_given)
-        step = Step(iteration, centers, moved, rows.centers(centers, fresh))
-        yield step
-        shift = None if stretch == 1 else (stretch - 1) * (step.next_centers - centers)
-        centers = step.next_centers if shift is None else step.next_centers + shift
+        following = rows.centers(centers, fresh)
+        yield Step(iteration, centers, moved, following)
+        centers = following if stretch == 1 else centers + stretch * (following - centers)
 
 
 def _new_places(rows: Rows, taken: Floats, candidates: Array) -> Array:

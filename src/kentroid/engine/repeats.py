@@ -71,7 +71,7 @@ def merged_repeats(rows: Rows, k: int) -> MergedRows | None:
 
 def _kinds_of(words: Array, most: int) -> tuple[Array, Array, Labels] | None:
     """The distinct rows, their copies and each row's kind; None if there are more than `most`."""
-    places = np.zeros(2 << most.bit_length(), np.int32)
+    places = np.zeros(1 << (3 * most // 2).bit_length(), np.int32)
     kinds = Kinds(np.empty((most, words.shape[1]), np.uint32), np.zeros(most, np.int64), places)
     kind_of_row, count = np.empty(len(words), np.int32), 0
     for span in ranges(len(words), len(words) // ROWS_A_TASK + 1):

@@ -7,7 +7,8 @@ from zlib import crc32
 import numpy as np
 
 from kentroid.engine.errors import InputError
-from kentroid.engine.metrics import Metric, Rule
+from kentroid.engine.metrics import BLOCK_CELLS, Metric, Rule
+from kentroid.engine.threads import ranges
 from kentroid.engine.totals import Totals
 from kentroid.kernels.arrays import Array, Floats, Indices, Labels
 
@@ -151,8 +152,9 @@ class Rows(ABC):
 
     def movement(self, old: Floats, new: Floats) -> float:
         """The centers' total squared movement."""
-        shift = new - old
-        return float(np.einsum("ij,ij->", shift, shift))
+        blocks = ranges(len(new), new.size // BLOCK_CELLS + 1)
+        shifts = (new[first:last] - old[first:last] for first, last in blocks)
+        return sum(float(np.einsum("ij,ij->", shift, shift)) for shift in shifts)
 
     def nearest(self, centers: Array) -> Labels:
         """Each row's nearest center, for a caller that wants nothing else."""

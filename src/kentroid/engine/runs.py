@@ -102,9 +102,12 @@ def run_lloyd(
         elif step.iteration == limits.max_iter:
             stop = Stop.MAX_ITER
         else:
+            del step  # its old centers, while the next are found
             continue
         break
-    centers = rows.centers(step.centers, fresh=True)
+    centers = step.next_centers
+    del step
+    centers = rows.centers(centers, fresh=True)
     if not rows.descends:
         rows.assign(centers)
         if rows.cost(centers) > least_cost * (1 + 1e-12) or not rows.totals().all_occupied:

@@ -32,7 +32,7 @@ class Scanner:
         self.norm, self.table, self.frame, self.workers = norm, table, frame, workers
         self.n_rows, self.n_columns = table.cells.shape
         self.marks = Marks.blank(self.n_rows)
-        self._spare_bytes_a_row = memory / self.n_rows - BYTES_A_ROW
+        self._memory = memory
         self._k = 0
         self._rounded: Rounded | None = None
         self._scan: TunedScan | None = None
@@ -75,9 +75,8 @@ class Scanner:
         for first, last in ranges(self.n_rows, slabs, LANES):
             slab = self.table.part(slice(first, last))
             rounded = screening.rounded_rows(slab, self.frame, width, self.workers)
-            counts += self._simple_scan(
-                slab, self.marks.part(first, last), centers, rounded
-            ).assign(centers)
+            scan = self._simple_scan(slab, self.marks.part(first, last), centers, rounded)
+            counts += scan.assign(centers)
         return int(counts[0]), int(counts[1])
 
     def _simple_scan(
@@ -100,6 +99,10 @@ class Scanner:
         )
 
     @property
+    def _spare_bytes_a_row(self) -> float:
+        return (self._memory - 8 * self._k * self.n_columns) / self.n_rows - BYTES_A_ROW
+
+    @property
     def _rounded_width(self) -> int | None:
         return self._rounded.cells.itemsize if self._rounded else None
 
@@ -110,7 +113,7 @@ class Scanner:
     def _best_screen(self, centers: Floats, passes: float) -> int:
         """The bytes a cell of the screen that is quickest over this many whole passes."""
         columns, k = self.n_columns, len(centers)
-        if not isinstance(self.norm, Squares) or columns > MOST_COLUMNS:
+        if not isinstance(self.norm, Squares) or columns > MOST_COLUMNS or self.n_rows < 1000:
             return FLOATS
 
         def total(width: int, cycles_a_pass: float) -> float:
@@ -121,18 +124,14 @@ class Scanner:
         for width in (BYTES, SHORTS) if columns >= FEWEST_BYTE_COLUMNS else (SHORTS,):
             fits = passes == 1 or 4 * words_for(columns, width) + 4 <= self._spare_bytes_a_row
             at_best = total(width, screening.pass_cycles(width, columns, 1, k))
-            if (
-                fits
-                and (least - at_best) * self.n_rows > WORTH_A_TRIAL
-                and self.n_rows > 4 * TRIAL_ROWS
-            ):
+            if fits and (least - at_best) * self.n_rows > WORTH_A_TRIAL:
                 tried = total(width, self._trial(width, centers))
                 best, least = (width, tried) if tried < least else (best, least)
         return best
 
     def _trial(self, width: int, centers: Floats) -> float:
         """Cycles a row on a sample. Rounding blurs tight clusters, and only a trial can tell."""
-        sample = self.table.part(slice(None, None, self.n_rows // TRIAL_ROWS))
+        sample = self.table.part(slice(None, None, max(self.n_rows // TRIAL_ROWS, 48)))
         rounded = screening.rounded_rows(sample, self.frame, width, self.workers)
         trial = self._simple_scan(sample, Marks.blank(len(sample.cells)), centers, rounded)
         trial.assign(centers)

@@ -43,15 +43,19 @@ def search(rows: Rows, centers: Floats, effort: float, rng: np.random.Generator)
             (centers,) = breathe(rows, centers, 30, 1, 0.0, rng) or [centers]
         return swap_search(rows, centers, effort, rng)
     sample = _sample(rows, centers, rng)
-    a_pass = sample.n_rows * (k + 16) * float_cycles(rows.cells_a_row)
-    iterations = PASSES * rows.n_given / sample.n_rows
-    iterations += CYCLES_A_CENTER * k / (a_pass + ITERATION_CYCLES)
+    budget = PASSES * _pass_cycles(rows, rows.n_given, k) + CYCLES_A_CENTER * k
+    iterations = budget / _pass_cycles(rows, sample.n_rows, k)
     # With few clusters one move is a larger share of the cost, and with many rows the search is a
     # smaller share of the time.
     patience = min(8 + 120 / k, 3 * k) * max(math.log10(rows.n_given) - 4, 1)
     doubt = 0.0 if sample.n_rows == rows.n_rows else SAMPLING_ERROR / sample.n_rows**0.5
     finalists = breathe(sample, centers, effort * iterations, effort * patience, doubt, rng)
     return polish(rows, finalists) if finalists else None
+
+
+def _pass_cycles(rows: Rows, n_rows: int, k: int) -> float:
+    on_centers = 8 * k * rows.n_columns  # on sparse rows, the greater part
+    return ITERATION_CYCLES + on_centers + n_rows * (k + 16) * float_cycles(rows.cells_a_row)
 
 
 def _sample(rows: Rows, centers: Floats, rng: np.random.Generator) -> Rows:

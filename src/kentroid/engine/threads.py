@@ -8,12 +8,12 @@ import contextlib
 import functools
 import math
 import os
-from collections import deque
 from collections.abc import Callable, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from itertools import pairwise
 from pathlib import Path
 from typing import Any, TypeVar
+
+from kentroid.engine.crew import MOST_THREADS, Crew, Job
 
 Task = TypeVar("Task")
 Result = TypeVar("Result")
@@ -21,16 +21,6 @@ Result = TypeVar("Result")
 WORTH_A_THREAD = 200_000
 GOOD_TASK = 1_500_000
 LONGEST_TASK = 200_000_000
-MOST_THREADS = 256
-
-
-@functools.cache
-def _pool() -> ThreadPoolExecutor:
-    return ThreadPoolExecutor(MOST_THREADS, "kentroid")  # threads start only as they are needed
-
-
-if hasattr(os, "register_at_fork"):
-    os.register_at_fork(after_in_child=_pool.cache_clear)
 
 
 @functools.cache
@@ -65,6 +55,7 @@ class Workers:
 
     def __init__(self, n_threads: int | None = None) -> None:
         self.count = min(n_threads or default_threads(), MOST_THREADS)
+        self._crew: Crew | None = None
 
     def split(self, length: int, work: float, multiple: int = 1) -> list[tuple[int, int]]:
         """Ranges to share out. They depend on the thread count, so no result may depend on them."""
@@ -78,23 +69,15 @@ class Workers:
         """`function(worker, task)` for each task, in order. No two run at once as one worker."""
         if len(tasks) == 1 or self.count == 1:
             return [function(0, task) for task in tasks]
-        results: list[Any] = [None] * len(tasks)
-        waiting = deque(range(len(tasks)))
-
-        def work(worker: int) -> None:
-            while True:
-                try:
-                    ticket = waiting.popleft()
-                except IndexError:
-                    return
-                results[ticket] = function(worker, tasks[ticket])
-
-        helpers = [_pool().submit(work, worker) for worker in range(1, min(self.count, len(tasks)))]
+        job = Job(function, tasks)
+        crew = self._crew = self._crew or Crew()
         try:
-            work(0)
+            crew.post(job, min(self.count, len(tasks)))
+            job.work(0)
         finally:
-            waiting.clear()  # some are left if this thread failed or was interrupted
-            for helper in helpers:
-                if not helper.cancel():
-                    helper.result()
-        return results
+            job.finish()
+            crew.job = None
+        return job.results
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Workers, (self.count,)

@@ -16,8 +16,9 @@ from kentroid.kernels.scan_state import WORD, Bounds, Groups, Scratch
 from kentroid.kernels.screens import Batch, FloatScreen, Frame
 from kentroid.kernels.table import Table, aligned_zeros, padded, table_of
 
-BLOCK_BYTES = 400_000  # a block's rows stay in the second-level cache while each group is scanned
-FEWEST_BLOCK_ROWS, MOST_BLOCK_ROWS = 512, 4096
+BLOCK_BYTES = 700_000  # a block's rows stay in the second-level cache while each group is scanned
+FEWEST_BLOCK_ROWS = 1024
+MOST_QUEUED = 2**16  # rows times groups
 
 
 class TunedScan:
@@ -101,7 +102,8 @@ class TunedScan:
             len(self._groups.group_drift),
         )
         row_bytes = (cells if self.rounded is None else self.rounded.words)[0].nbytes
-        block = min(max(BLOCK_BYTES // row_bytes, FEWEST_BLOCK_ROWS), MOST_BLOCK_ROWS, len(cells))
+        block = min(BLOCK_BYTES // row_bytes, MOST_QUEUED // max(group_count, 8))
+        block = min(max(block, FEWEST_BLOCK_ROWS), len(cells))
         batches = -(-block // LANES)
         room = group_count * (batches + 2) * LANES
         return Scratch(
@@ -135,7 +137,7 @@ def _groups_of(centers: Floats, frame: Frame, size: int) -> Groups:
         label_of_slot[:k] = similar_order(staged[:k], size)
         group_of_label[label_of_slot[:k]] = np.arange(k) // size
     return Groups(
-        centers=centers,
+        centers=np.empty((0, 0)),  # given anew for each pass
         size=size,
         tag=(1 << (size - 1).bit_length()) - 1,
         label_of_slot=label_of_slot,

@@ -48,6 +48,8 @@ def sort_into_kinds(
             kinds.places[place] = count
             for word in range(words.shape[1]):
                 kinds.words[kind, word] = at(words, (row, word))
-        kinds.copies[np.uint64(kind)] += 1
         kind_of_row[np.uint64(row)] = kind
+    # Not in the loop above, where each search would wait to learn what the last one had written.
+    for row in range(first, last):
+        kinds.copies[np.uint32(at(kind_of_row, row))] += 1
     return count
