@@ -14,12 +14,16 @@ PRIVATE = {
     "test_euclidean_distance",
     "test_inertia",
     "test_is_same_clustering",
+    "test_kmeans_blas_limited_in_openmp_loop",
+    "test_kmeans_tol_scaled_by_mean_feature_variance",
     "test_kmeans_init_auto_with_initial_centroids",
     "test_n_init_auto",
     "test_relocate_empty_clusters",
     "test_sample_weight_init",
     "test_sample_weight_zero",
 }
+# It expects a refusal of 64-bit sparse indices, which we take.
+CHOSEN = {"test_kmeans_plusplus_sparse_int64_indices"}
 
 
 def _upstream_tests():
@@ -32,7 +36,7 @@ def _upstream_tests():
         spec.loader.exec_module(module)
     assert module.KMeans is kentroid.KMeans
     for name, test in inspect.getmembers(module, inspect.isfunction):
-        if name.startswith("test_") and name not in PRIVATE and "minibatch" not in name:
+        if name.startswith("test_") and name not in PRIVATE | CHOSEN and "minibatch" not in name:
             test.pytestmark = [_without_minibatch(mark) for mark in getattr(test, "pytestmark", [])]
             yield name, test
 

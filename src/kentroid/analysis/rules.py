@@ -94,8 +94,8 @@ def _grow(sample: Sample, is_member: Array, features: Sequence[ColumnProfile]) -
     return Rule([each.text for each in conditions], precision, recall, accuracy, len(weights))
 
 
-def _f1(hits: Array, matched: Array, members: float) -> Array:
-    return 2 * hits / (matched + members)
+def _f1(hits: Array | float, matched: Array | float, members: float) -> Array:
+    return np.divide(2 * hits, matched + members)
 
 
 def _thresholds(

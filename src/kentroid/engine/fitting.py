@@ -156,18 +156,18 @@ def _best_start(
     return best, effort_after(best)
 
 
-def _start(rows: Rows, k: int, init: Any, rng: np.random.Generator) -> Floats:
+def _start(rows: Rows, k: int, init: Any, rng: np.random.Generator) -> Array:
     if not isinstance(init, str):
-        return checked_centers(rows, init() if callable(init) else init, k)
+        given = init() if callable(init) else init
+        checked_centers(rows, given, k)
+        return np.asarray(given)  # not the float64 copy, which would be held for the whole run
     if init == "random":
         return rows.take(np.resize(rows.random_rows(min(k, rows.n_rows), rng), k))
     return rows.take(kmeans_plusplus(rows, k, rng))
 
 
-def checked_centers(rows: Rows, given: Any, k: int) -> Array:
-    centers = np.asarray(
-        given, np.float32 if getattr(given, "dtype", None) == np.float32 else float
-    )
+def checked_centers(rows: Rows, given: Any, k: int) -> Floats:
+    centers = np.asarray(given, np.float64)
     if centers.shape != (k, rows.n_columns):
         wanted = f"{k} clusters by {rows.n_columns} columns"
         raise InputError(f"the starting centers must be {wanted}; got shape {centers.shape}")

@@ -111,7 +111,7 @@ def _begin_pass(bounds: Bounds, partition: Partition) -> None:
         partition.high,
         partition.masses,
     )
-    drift = bounds.drift.sum()
+    drift = float(bounds.drift.sum())
     if drift == np.inf:  # no bound holds any more
         bounds.safe_until[:], drift = -np.inf, 0.0
     bounds.drift[:] = drift, 0.0
