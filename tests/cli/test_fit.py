@@ -92,7 +92,8 @@ def test_earlier_results_and_the_input_are_never_lost(run):
 def test_an_interrupted_run_changes_nothing(run, monkeypatch):
     run(f"fit iris.csv -k 2 {QUICK} --out results")
     before = {path: path.read_bytes() for path in Path("results").iterdir()}
-    monkeypatch.setattr(Model, "to_json", lambda _: signal.raise_signal(signal.SIGINT))
+    # Not the signal itself, which a background job ignores.
+    monkeypatch.setattr(Model, "to_json", lambda _: signal.default_int_handler(signal.SIGINT, None))
     assert run(f"fit iris.csv -k 3 {QUICK} --out results --force").code == 130
     assert {path: path.read_bytes() for path in Path("results").iterdir()} == before
     assert run(f"fit iris.csv -k 3 {QUICK} --out new").code == 130

@@ -45,11 +45,12 @@ class DenseRows(Rows):
         self.table = table_of(cells, weights, metric.preparation(cells, workers), gaps)
         self._memory = 0.7 * cells.nbytes + 12 * len(cells) + 2**24 if memory is None else memory
         self._k = 0
+        self._known_cost: tuple[Floats | None, float | None] = None, None  # a by-product of medians
         self._running: RunningTotals | None = None
 
     def assign(self, centers: Array, once: bool = False) -> int:
         running, self._running = self._running, None
-        self._k = len(centers)
+        self._k, self._known_cost = len(centers), (None, None)
         moved, unlabeled = self._scanner.assign(self.metric.prepared_centers(centers), once)
         if unlabeled and unlabeled > self._blank_rows:
             self._refuse_values()
@@ -67,11 +68,9 @@ class DenseRows(Rows):
     def relabel(self, labels: Array, k: int) -> None:
         """Take labels that were chosen elsewhere, and need not be the nearest."""
         self._scanner.relabel(labels, k)
-        self._k, self._running = k, None
+        self._k, self._running, self._known_cost = k, None, (None, None)
 
     def totals(self, fresh: bool = False) -> Totals:
-        # A running sum that is not worn has far more good digits than a float32 center keeps.
-        fresh = fresh and self.dtype != np.float32
         if self._running is None or (fresh and not self._running.fresh):
             self._running = None
             marks = self._scanner.marks
@@ -81,8 +80,13 @@ class DenseRows(Rows):
         return self._running.totals
 
     def medians(self, fallback: Floats) -> Floats:
-        labels = self._scanner.marks.labels[: self.n_rows]
-        return self._medians.of(labels, self.totals().counts, fallback)
+        medians = self._medians.of(self._scanner.marks.labels, self.totals().counts, fallback)
+        self._known_cost = fallback, None if self.gaps else self._medians.score
+        return medians
+
+    def cost(self, centers: Floats) -> float:
+        known_for, known = self._known_cost
+        return known if known is not None and centers is known_for else super().cost(centers)
 
     def costs(self, centers: Array) -> Floats:
         return self._own_costs(centers, np.empty(0))
@@ -132,6 +136,7 @@ class DenseRows(Rows):
 
     def renumber(self, order: Indices) -> None:
         self._scanner.renumber(order)
+        self._known_cost = None, None
         if self._running is not None:
             self._running.renumber(order)
 

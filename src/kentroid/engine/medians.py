@@ -6,7 +6,7 @@ import numpy as np
 
 from kentroid.engine.threads import Workers, task_count
 from kentroid.kernels.arrays import Array, Floats, Labels
-from kentroid.kernels.cpu import STRIP
+from kentroid.kernels.cpu import LANES, STRIP
 from kentroid.kernels.medians import Members, find_medians, list_members
 from kentroid.kernels.table import Table, padded
 
@@ -20,6 +20,7 @@ class Medians:
         self.table, self.workers = table, workers
         self._labels = np.empty(0, np.int32)
         self._medians = np.empty((0, 0))
+        self.score: float | None = None  # of the old centers, if the last call came by every row
 
     def of(self, labels: Labels, counts: Floats, fallback: Floats) -> Floats:
         """`counts` is of each cluster's rows that have weight; `fallback` is the old centers."""
@@ -32,18 +33,23 @@ class Medians:
         else:
             medians = np.full(fallback.shape, np.nan)
         sizes = counts.astype(np.int64) * stale[:-1]
+        self.score = None
         if sizes.any():
-            self._find(self._members(labels, sizes), sizes, np.ascontiguousarray(fallback), medians)
+            score = self._find(
+                self._members(labels, sizes), sizes, np.ascontiguousarray(fallback), medians
+            )
+            self.score = score if sizes.sum() == counts.sum() else None
         self._labels, self._medians = labels.copy(), medians
         return np.where(np.isnan(medians), fallback, medians)
 
     def _members(self, labels: Labels, sizes: Array) -> Members:
         starts = np.concatenate([[0], sizes.cumsum()])
-        rows = np.zeros(starts[-1] + STRIP, np.int32)
+        rows = np.empty(starts[-1] + LANES, np.int32)
         list_members(self.table.weights, labels, rows, np.where(sizes > 0, starts[:-1], -1))
+        rows[starts[-1] :] = 0
         return Members(rows, starts)
 
-    def _find(self, members: Members, sizes: Array, guesses: Floats, medians: Floats) -> None:
+    def _find(self, members: Members, sizes: Array, guesses: Floats, medians: Floats) -> float:
         columns, longest = medians.shape[1], int(sizes.max())
         width = min(max(CACHE_CELLS // longest, min(MOST_CELLS // longest, 16), 1), columns)
         clusters = np.argsort(-sizes)[: np.count_nonzero(sizes)]  # long jobs first, to share well
@@ -54,14 +60,17 @@ class Medians:
         cuts = np.searchsorted(work, np.arange(1, parts) * (work[-1] / parts))
         # An odd number of cache lines, so that the lines of `values` do not evict each other.
         line = padded(longest, 2 * STRIP) + STRIP
+        scores = np.zeros(len(jobs))
         scratch: dict[int, tuple[Floats, Floats]] = {}
 
         def find(worker: int, span: tuple[int, int]) -> None:
             if worker not in scratch:
                 weights = np.empty(line if len(self.table.weights) else 0)
                 scratch[worker] = np.empty((width, line)), weights
+            some = slice(*span)
             find_medians(
-                self.table, members, jobs[slice(*span)], *scratch[worker], guesses, medians
+                self.table, members, jobs[some], *scratch[worker], guesses, medians, scores[some]
             )
 
         self.workers.map(find, list(pairwise([0, *cuts, len(jobs)])))
+        return float(scores.sum())

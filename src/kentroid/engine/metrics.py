@@ -65,6 +65,8 @@ class Metric:
     def prepared_centers(self, centers: Array) -> Floats:
         """Centers as the norm compares them. One with no direction is left at zero."""
         centers = np.ascontiguousarray(centers, np.float64)
+        if not centers.flags.behaved:  # unaligned or read-only, as from another process
+            centers = centers.copy()
         if not self.unit_length:
             return centers
         shift, factor = self._directions(centers, Workers(1)).T[:, :, None]

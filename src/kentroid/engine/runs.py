@@ -107,7 +107,8 @@ def run_lloyd(
         break
     centers = step.next_centers
     del step
-    centers = rows.centers(centers, fresh=True)
+    # A running sum has far more good digits than a float32 center keeps.
+    centers = rows.centers(centers, fresh=rows.dtype != np.float32)
     if not rows.descends:
         rows.assign(centers)
         if rows.cost(centers) > least_cost * (1 + 1e-12) or not rows.totals().all_occupied:

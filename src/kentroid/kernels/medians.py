@@ -6,16 +6,19 @@ import numpy as np
 
 from kentroid.kernels.arrays import Array, Floats, Labels
 from kentroid.kernels.compiling import inline, kernel, step
-from kentroid.kernels.cpu import STRIP
+from kentroid.kernels.cpu import LANES, STRIP
 from kentroid.kernels.shuffles import load_column, store_packed
 from kentroid.kernels.table import Table, weight_of
 from kentroid.kernels.vectors import (
+    absolute,
     at,
     bits,
     convert,
     count_bits,
+    lane_numbers,
     lane_sum,
     larger,
+    load,
     load_strip,
     prefetch,
     smaller,
@@ -25,6 +28,7 @@ from kentroid.kernels.vectors import (
 )
 
 LOOK_AHEAD = 24
+FEW_CLUSTERS = 16  # up to here, a vector pass for each beats one plain pass for all
 
 
 class Members(NamedTuple):
@@ -34,7 +38,18 @@ class Members(NamedTuple):
 
 @kernel
 def list_members(weights: Floats, labels: Labels, rows: Labels, next_free: Array) -> None:
-    """Write each row of some weight at its cluster's `next_free` place, unless that is negative."""
+    """Write each row of some weight at its cluster's `next_free` place, unless that is negative.
+
+    Labels are padded to whole batches with -1, and `rows` has a batch to spare.
+    """
+    if len(weights) == 0 and len(next_free) <= FEW_CLUSTERS:
+        for cluster in range(len(next_free)):
+            place = next_free[cluster]
+            for row in range(0, len(labels) if place >= 0 else 0, LANES):
+                batch = load(labels, row)
+                store_packed(rows, place, bits(batch == cluster), lane_numbers(batch) + row)
+                place += count_bits(bits(batch == cluster))
+        return
     for row in range(len(labels)):
         label = at(labels, row)
         if label >= 0 and at(next_free, label) >= 0 and (len(weights) == 0 or weights[row] > 0):
@@ -51,9 +66,11 @@ def find_medians(
     weights: Floats,
     guesses: Floats,
     centers: Floats,
+    scores: Floats,
 ) -> None:
     """Do each job, a (cluster, first column). A column with no cells keeps its center's value.
 
+    Each job's score is its cells' weighted distance from the guesses.
     `values` is scratch with a line for each column of a job, and `weights` one more such line.
     """
     cells, rows = table.cells, members.rows
@@ -77,6 +94,7 @@ def find_medians(
             count = stop - start
             if table.gaps:
                 count = _keep_between(values[line], weights, count, -np.inf, np.inf)
+            scores[job] += _distance(values[line], weights, count, guesses[cluster, first + line])
             if count:
                 centers[cluster, first + line] = _median(
                     values[line], weights, count, guesses[cluster, first + line]
@@ -122,6 +140,16 @@ def _pivot(values: Floats, count: int, share: float) -> float:
         middle = larger(low, smaller(high, value))
         low, high = smaller(value, low), larger(value, high)
     return middle if picks == 3 else low if share < 0.5 else high
+
+
+@inline
+def _distance(values: Floats, weights: Floats, count: int, point: float) -> float:
+    total = strip_of(0.0)
+    for position in range(0, count, STRIP):
+        gaps = absolute(load_strip(values, position) - point)
+        gaps = gaps * load_strip(weights, position) if len(weights) else gaps
+        total += where(lane_numbers(gaps) < count - position, gaps, 0.0)
+    return lane_sum(total)
 
 
 @inline
