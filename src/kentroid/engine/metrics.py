@@ -54,9 +54,8 @@ class Metric:
         if not self.unit_length:
             return None
         preparation = self._directions(cells, workers)
-        usable = np.isfinite(preparation[:, 1]) & (preparation[:, 1] > 0)
-        if not usable.all():
-            row = int(usable.argmin())
+        if not preparation[:, 1].max() < np.inf:
+            row = int(np.isfinite(preparation[:, 1]).argmin())
             require_finite(cells[row : row + 1], first_row=row)
             kind = "is constant" if self.centered else "is all zeros"
             raise RowError(row, None, f"{kind}, so it has no {self.name} distance to anything")

@@ -21,6 +21,7 @@ TRIAL_ROWS = 256
 WORTH_A_TRIAL = 2_000_000  # cycles
 FEWEST_BYTE_COLUMNS = 40
 MOST_GROUPS = 128
+PREPARING_CYCLES = 5  # a row, on each pass; rounded rows are prepared once
 SLAB_BYTES = 2**23
 BYTES_A_ROW = 12  # two labels and an upper bound
 
@@ -120,7 +121,11 @@ class Scanner:
             ready = width in (FLOATS, self._rounded_width)
             return passes * cycles_a_pass + (0 if ready else screening.rounding_cycles(columns))
 
-        best, least = FLOATS, total(FLOATS, screening.pass_cycles(FLOATS, columns, 1, k))
+        preparing = PREPARING_CYCLES if len(self.table.preparation) else 0
+        best, least = (
+            FLOATS,
+            total(FLOATS, screening.pass_cycles(FLOATS, columns, 1, k) + preparing),
+        )
         for width in (BYTES, SHORTS) if columns >= FEWEST_BYTE_COLUMNS else (SHORTS,):
             fits = passes == 1 or 4 * words_for(columns, width) + 4 <= self._spare_bytes_a_row
             at_best = total(width, screening.pass_cycles(width, columns, 1, k))

@@ -91,7 +91,7 @@ class FloatScreen(NamedTuple):
                 )
         else:
             for lane in range(LANES):
-                fetch_early(table.cells, at(rows, start + lane + LANES))
+                fetch_early(table, at(rows, start + lane + LANES))
                 stage(table, at(rows, start + lane), self.frame, batch.staged, lane)
         for column in range(0, len(self.frame.origin), STRIP):
             transpose(batch.staged, batch.in_order, 0, column, batch.tile)

@@ -95,8 +95,11 @@ def strip_at(table: Table, row: int, column: int) -> Vector:
 
 
 @inline
-def fetch_early(cells: Array, row: int) -> None:
+def fetch_early(table: Table, row: int) -> None:
     """Start loading a row that is needed soon, or the first page of a long one."""
+    cells = table.cells
+    if len(table.preparation):
+        prefetch(table.preparation, (row, 0))
     # Through the end of its last strip, since a masked load waits for the lanes it ignores too.
     line = cells_a_line(cells)
     last, column = min((cells.shape[1] - 1) | (STRIP - 1), 64 * line), 0

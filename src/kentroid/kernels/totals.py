@@ -71,10 +71,10 @@ def add_moves(
         # Rows that follow one another need no fetching ahead.
         ahead = 0 if count == stop - start else LINES_AHEAD // (len(sums.origin) // STRIP + 1) + 1
         for position in range(min(ahead, count)):
-            fetch_early(table.cells, at(listed, position))
+            fetch_early(table, at(listed, position))
         for position in range(count):
             if ahead and position + ahead < count:
-                fetch_early(table.cells, at(listed, position + ahead))
+                fetch_early(table, at(listed, position + ahead))
             row = at(listed, position)
             weight = weight_of(table, row)
             if weight > 0:
