@@ -26,7 +26,6 @@ DISTRIBUTIONS = {
 }
 RUNS = 4
 LONG_RUN = 3.0  # seconds; a run this long is not repeated
-SHORTEST_SERIES = 0.1  # seconds; quick runs are noisy, so they repeat for at least this long
 
 
 class Case(NamedTuple):
@@ -88,7 +87,8 @@ def _best_run(contender: Contender, case: Case, long_run: float) -> Measurement:
     seconds, answer = _timed(run)
     peak_bytes = peak.bytes()
     times = [seconds]
-    while min(times) < long_run and (len(times) < RUNS or sum(times) < SHORTEST_SERIES):
+    # Quick runs are the noisiest, so they repeat more often.
+    while min(times) < long_run and (len(times) < RUNS or sum(times) < long_run / 2):
         times.append(_timed(run)[0])
     return _measurement(contender, X, min(times), peak_bytes, answer)
 

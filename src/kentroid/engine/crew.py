@@ -38,9 +38,11 @@ class Job:
         self._left = np.zeros(1, np.int64)  # how many helpers have left
 
     def work(self, worker: int) -> None:
+        # From both ends, so that a thread tends to get the rows still in its cache from last time.
+        take = self._waiting.pop if worker % 2 else self._waiting.popleft
         while True:
             try:
-                ticket = self._waiting.popleft()
+                ticket = take()
             except IndexError:
                 return
             self.results[ticket] = self.function(worker, self.tasks[ticket])

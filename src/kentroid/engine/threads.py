@@ -19,7 +19,7 @@ Task = TypeVar("Task")
 Result = TypeVar("Result")
 
 WORTH_A_THREAD = 200_000
-GOOD_TASK = 1_500_000
+GOOD_TASK = 4_000_000
 LONGEST_TASK = 200_000_000
 
 
