@@ -18,7 +18,7 @@ from kentroid.kernels.arrays import Array, Floats, Indices, Labels
 from kentroid.kernels.norms import Norm, Squares
 from kentroid.kernels.plain import score_own_centers
 from kentroid.kernels.screens import Frame, frame_around
-from kentroid.kernels.table import Table, table_of
+from kentroid.kernels.table import Table, aligned_zeros, table_of
 
 GLIMPSE_ROWS = 63
 FAR_FROM_ZERO = 64  # a column this many times its range from zero is summed about its middle
@@ -120,7 +120,13 @@ class DenseRows(Rows):
         return rows
 
     def subset(self, indices: Indices, weights: Floats | None) -> "DenseRows":
-        cells = self.table.cells.take(indices, axis=0)
+        cells = np.empty((len(indices), self.n_columns), self.table.cells.dtype)
+
+        def copy(_: int, span: tuple[int, int]) -> None:
+            some = slice(*span)  # "clip" only spares `take` a buffer
+            self.table.cells.take(indices[some], axis=0, out=cells[some], mode="clip")
+
+        self.workers.map(copy, self.workers.split(len(cells), cells.size))
         return DenseRows(cells, self.metric, weights, self.workers, self.gaps, self.dtype)
 
     def ties(self, centers: Floats) -> Ties:
@@ -190,7 +196,7 @@ class DenseRows(Rows):
         self, norm: Norm, table: Table, centers: Floats, labels: Labels, row_scores: Floats
     ) -> Floats:
         def score(_: int, span: tuple[int, int]) -> Floats:
-            scores = np.zeros(len(centers))
+            scores = aligned_zeros((len(centers),), np.float64)
             score_own_centers(norm, table, centers, labels, *span, scores, row_scores)
             return scores
 

@@ -91,20 +91,21 @@ def _solve(
 ) -> Solution:
     limits, own_start = Limits(settings.max_iter, settings.tol), isinstance(settings.init, str)
     training = _training_rows(rows, k, settings, rng)
+    sampled = training is not rows
     optimum = one_column_optimum(training, k) if own_start and settings.effort != 0 else None
     if optimum is None:
         run, effort = _best_start(training, k, settings, rng, on_step)
     else:
         run, effort = run_lloyd(training, optimum, limits, on_step), 0.0
-    if len(run.centers) < k and training is not rows:  # twins, for a refill from all the rows
+    if len(run.centers) < k and sampled:  # twins, for a refill from all the rows
         run, effort = run._replace(centers=np.resize(run.centers, (k, rows.n_columns))), 0.0
-    solution = solution_of(rows, run, limits, renumber=own_start)
+    solution = solution_of(rows, run, limits, own_start, sampled)
 
     if effort and len(run.centers) > 1 and solution.cost > 0:
         found = search(training, run.centers, effort, rng)
         if found is not None:
             polished = run._replace(centers=run_lloyd(training, found, limits).centers)
-            searched = solution_of(rows, polished, limits, renumber=own_start)
+            searched = solution_of(rows, polished, limits, own_start, sampled)
             solution = searched if searched.cost < solution.cost else solution
     return solution
 

@@ -116,9 +116,12 @@ def run_lloyd(
     return Run(centers, history, stop)
 
 
-def solution_of(rows: Rows, run: Run, limits: Limits, renumber: bool) -> Solution:
-    """The run's centers as they will be returned, with the labels and costs that they give."""
-    centers = _settled(rows, run.centers)
+def solution_of(rows: Rows, run: Run, limits: Limits, renumber: bool, sampled: bool) -> Solution:
+    """The run's centers as they will be returned, with the labels and costs that they give.
+
+    A run on a sample is not continued on the rows, so they need no bounds.
+    """
+    centers = _settled(rows, run.centers, once=sampled)
     rounds = 0
     while renumber:
         ties = rows.ties(centers)
@@ -131,7 +134,12 @@ def solution_of(rows: Rows, run: Run, limits: Limits, renumber: bool) -> Solutio
             break
         # Tied rows went to other clusters, so the centers can do better, or one may be left empty.
         rounds += 1
-        if run.stop is Stop.SETTLED and rows.descends and rounds < MOST_RENUMBERINGS:
+        if (
+            run.stop is Stop.SETTLED
+            and rows.descends
+            and not sampled
+            and rounds < MOST_RENUMBERINGS
+        ):
             centers = run_lloyd(rows, centers, limits).centers
         elif rows.totals().all_occupied:
             break
@@ -146,8 +154,8 @@ def solution_of(rows: Rows, run: Run, limits: Limits, renumber: bool) -> Solutio
     )
 
 
-def _settled(rows: Rows, centers: Floats) -> Floats:
+def _settled(rows: Rows, centers: Floats, once: bool = False) -> Floats:
     """Assign the rows to the centers rounded to the data's type, leaving no cluster empty."""
     centers = centers.astype(rows.dtype, copy=False).astype(np.float64, copy=False)
-    rows.assign(centers)
+    rows.assign(centers, once)
     return refill(rows, centers, rows.dtype)[0]

@@ -69,7 +69,7 @@ def rounded_rows(table: Table, frame: Frame, width: int, workers: Workers) -> Ro
     limit, offset = (127, BYTE_OFFSET) if width == BYTES else (LONGEST, 0)
 
     def round_span(_: int, span: tuple[int, int]) -> None:
-        staged = np.empty((1, len(frame.origin)), np.float32)
+        staged = aligned_zeros((1, len(frame.origin)), np.float32)
         round_points(table, NOTHING, frame, span, limit, offset, staged, rows, NOTHING)
 
     _share(round_span, table, workers)

@@ -50,7 +50,7 @@ def swap_search(rows: Rows, centers: Floats, effort: float, rng: np.random.Gener
 
 def _passes(rows: Rows, k: int) -> float:
     """Local optima multiply with k. Medians, which ties hold in place, have many even at k = 2."""
-    wanted = 20 * k * k + (260 if rows.metric.rule is Rule.MEDIAN else 100)
+    wanted = 20 * k * k + (200 if rows.metric.rule is Rule.MEDIAN else 100)
     affordable = PASSES + CYCLES / (rows.n_rows * visit_cycles(rows, k))
     return max(min(wanted, affordable), FEWEST_PASSES_A_CLUSTER * k)
 

@@ -104,5 +104,7 @@ class RunningTotals:
     def _zeros(self) -> Sums:
         shape = (self.k, len(self.origin))
         present: Array = np.zeros(shape if self.table.gaps else (0, 0))
-        cells, squares = aligned_zeros(shape, np.float64), np.zeros((self.k, STRIP))
-        return Sums(self.origin, cells, present, squares, np.zeros((self.k, 2)))
+        cells, squares, tallies = (
+            aligned_zeros((self.k, n), np.float64) for n in (shape[1], STRIP, 2)
+        )
+        return Sums(self.origin, cells, present, squares, tallies)

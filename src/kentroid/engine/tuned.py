@@ -108,8 +108,8 @@ class TunedScan:
         room = group_count * (batches + 2) * LANES
         return Scratch(
             batch=_new_batch(self.frame),
-            queued=np.zeros((batches, group_count + 1), np.int64),
-            lengths=np.zeros(group_count, np.int64),
+            queued=aligned_zeros((batches, group_count + 1), np.int64),
+            lengths=aligned_zeros((group_count,), np.int64),
             queues=aligned_zeros((room,), np.int32),
             found=aligned_zeros((3, room), np.float32),
             found_slots=aligned_zeros((room,), np.int32),
@@ -117,7 +117,7 @@ class TunedScan:
             estimates=aligned_zeros((size, LANES), np.float32),
             spread=aligned_zeros((group_count, 2, LANES), np.float32),
             spread_slots=aligned_zeros((group_count + 1, LANES), np.int32),
-            exact=np.zeros(LANES),
+            exact=aligned_zeros((LANES,), np.float64),
         )
 
 

@@ -61,10 +61,13 @@ def padded(count: int, multiple: int) -> int:
 
 
 def aligned_zeros(shape: tuple[int, ...], dtype: type) -> Array:
-    """Zeros that start on a cache line, so that no vector straddles two."""
+    """Zeros that start on a cache line, so that no vector straddles two.
+
+    They share no line with another array either, so one thread can write them at full speed.
+    """
     size = math.prod(shape) * np.dtype(dtype).itemsize
-    memory = np.zeros(size + CACHE_LINE, np.uint8)
-    return np.ndarray(shape, dtype, memory, -memory.ctypes.data % CACHE_LINE)
+    memory = np.zeros(size + 3 * CACHE_LINE, np.uint8)
+    return np.ndarray(shape, dtype, memory, CACHE_LINE + -memory.ctypes.data % CACHE_LINE)
 
 
 @inline
