@@ -142,13 +142,10 @@ def column(bench: Bench, options: Namespace) -> None:
     print_costs(compare(bench, cases, both), both)
 
 
-def rough_settings(k: int) -> list[dict[str, Any]]:
-    return [
-        {"effort": 0, "max_iter": 25},
-        {"effort": 0, "max_iter": 10},
-        {"effort": 0, "max_iter": 10, "max_samples": 64 * k},
-        {"effort": 0, "max_iter": 5, "max_samples": 32 * k},
-    ]
+ROUGH_SETTINGS: list[dict[str, Any]] = [
+    {"effort": 0, "max_iter": 25},
+    {"init": "random", "n_init": 1, "effort": 0, "max_iter": 6, "max_samples": 40_000},
+]
 
 
 def _named_fit(settings: dict[str, Any]) -> Contender:
@@ -177,7 +174,7 @@ def rough(bench: Bench, options: Namespace) -> None:
         for peer, run in zip(ROUGH_PEERS, peers, strict=True):
             if run:
                 yield _time_and_cost(peer, run)
-        for contender in map(_named_fit, options.rough or rough_settings(case.k)):
+        for contender in map(_named_fit, options.rough or ROUGH_SETTINGS):
             if ours := bench.best(contender, case):
                 yield [*_time_and_cost(contender, ours), *(_margin(ours, run) for run in peers)]
 
