@@ -110,9 +110,10 @@ def _in_words(
             headline = f"No natural groups, and the {k} segments are unstable"
         shape = "The clusters run into each other, with no clear gaps between them."
     if verdict == "stable":
+        exception = f" Still, {n_shaky} of the {k}, with few of the rows, came out differently."
         return headline, (
             f"{shape} Much the same segments come back when the rows are resampled, "
-            "so they are a dependable way to divide the data."
+            f"so they are a dependable way to divide the data.{exception if n_shaky else ''}"
         )
     return headline, (
         f"{shape} When the rows were resampled, {n_shaky} of the {k} came out differently. "
