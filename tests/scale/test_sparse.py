@@ -187,8 +187,40 @@ def test_bad_input(value, metric, message):
         KMeans(3, metric=metric).fit(sparse.csr_array(dense))
 
 
-def test_an_index_out_of_range_is_refused():
+@pytest.mark.parametrize("dtype", [np.int32, np.int64])
+@pytest.mark.parametrize(
+    ("array", "place", "value"),
+    [
+        ("indices", -1, 20),
+        ("indices", 0, -1),
+        ("indices", 5, 2**32),
+        ("indptr", 0, 1),
+        ("indptr", 7, 0),
+        ("indptr", 7, 10**6),
+        ("indptr", -1, 10**6),
+        ("indptr", -1, -1),
+    ],
+)
+def test_an_index_out_of_range_is_refused(dtype, array, place, value):
     data = sparse.csr_array(X)
-    data.indices[-1] = 20
+    data.indices, data.indptr = data.indices.astype(dtype), data.indptr.astype(dtype)
+    getattr(data, array)[place] = min(value, np.iinfo(dtype).max)
     with pytest.raises(InputError, match="malformed"):
         KMeans(3).fit(data)
+
+
+def test_unsorted_cells_are_read_where_they_are():
+    order = np.random.default_rng(0).permutation(20)
+    data = sparse.csr_array(X)[:, order]
+    assert not data.has_sorted_indices
+    assert np.shares_memory(open_rows(data, metric_named("cosine")).matrix.values, data.data)
+    assert_same_fit(*(KMeans(5, init=X[:5]).fit(each) for each in (data, X[:, order])))
+
+
+@pytest.mark.parametrize("metric", ["euclidean", "cosine"])
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+def test_a_few_rows_get_the_answers_that_they_do_among_all(metric, dtype):
+    data = sparse.random_array((300, 2003), density=0.01, rng=0, dtype=dtype, format="csr")
+    model = KMeans(27, metric=metric, effort=0, random_state=0).fit(data)
+    assert np.array_equal(model.predict(data[:9]), model.labels_[:9])
+    assert np.array_equal(model.transform(data[:9]), model.transform(data)[:9])

@@ -59,6 +59,30 @@ def test_every_row_counts_once_in_the_means(metric):
     np.testing.assert_allclose(mean, naive.prepared(X, metric).mean(axis=0))
 
 
+@pytest.mark.parametrize("rule", [("euclidean", None), ("cosine", None), ("cosine", "mean")])
+@pytest.mark.parametrize("scale", [1.0, 1e145])
+def test_sparse_batches_take_the_steps_of_dense_ones(rule, scale):
+    data, weights = X[:, :4] * scale, np.arange(500) % 3
+    options = {"metric": rule[0], "center": rule[1], "init": data[:8], "effort": 1}
+    ours, dense = KMeans(8, random_state=0, **options), KMeans(8, random_state=0, **options)
+    for number, batch in enumerate(np.array_split(data, 12)):
+        ours.partial_fit(batch if number == 9 else sparse.csr_array(batch), sample_weight=weights)
+        dense.partial_fit(batch, sample_weight=weights)
+        ours = pickle.loads(pickle.dumps(ours)) if number == 10 else ours
+        assert np.array_equal(ours.labels_, dense.labels_)
+        np.testing.assert_allclose(ours.costs_, dense.costs_)
+    np.testing.assert_allclose(ours.cluster_centers_, dense.cluster_centers_)
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+def test_sparse_rows_that_tie_are_labeled_as_predict_does(dtype):
+    rng = np.random.default_rng(0)
+    model = KMeans(12, random_state=0)
+    for _ in range(40):
+        batch = sparse.csr_array(rng.random((12, 30)) < 0.1, dtype=dtype)
+        assert np.array_equal(model.partial_fit(batch).labels_, model.predict(batch))
+
+
 def test_the_search_lowers_the_cost():
     data = naive.blobs(30_000, 5, 200)
     plain, searched = (

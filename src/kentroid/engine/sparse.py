@@ -1,32 +1,40 @@
 """Rows held as a compressed sparse matrix. Only the centers are dense."""
 
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
-from scipy.sparse import csr_array
 
 from kentroid.engine.dense import SMALLEST_SCORE
-from kentroid.engine.errors import InputError, RowError
-from kentroid.engine.lanes import LARGEST_SQUARES, TOO_LARGE, Laid, LaneTotals, lay
+from kentroid.engine.errors import InputError
 from kentroid.engine.metrics import BLOCK_CELLS, Metric, Rule
 from kentroid.engine.rows import Rows, Ties
 from kentroid.engine.sources import SPARSE_METRICS, center_dtype, checked_weights, require_matrix
+from kentroid.engine.sparse_centers import LaneTotals, divided, lay
+from kentroid.engine.sparse_matrix import (
+    LARGEST_SQUARES,
+    TOO_LARGE,
+    TOO_SMALL,
+    compressed,
+    dense_copy,
+    matrix_from,
+    on_columns,
+    some_rows,
+    used_columns,
+    with_unit_length,
+)
 from kentroid.engine.threads import Workers, ranges, task_count
 from kentroid.engine.totals import Totals
 from kentroid.kernels.arrays import Array, Floats, Indices, Labels
-from kentroid.kernels.sparse import (
-    Lanes,
-    Matrix,
-    assign_sparse,
-    measure_rows,
-    score_sparse_own,
-    score_sparse_pairs,
-)
-from kentroid.kernels.table import aligned_zeros, frozen
+from kentroid.kernels.sparse_centers import MOVEMENT, Lanes
+from kentroid.kernels.sparse_matrix import Matrix
+from kentroid.kernels.sparse_scan import assign_sparse, score_sparse_own, score_sparse_pairs
+from kentroid.kernels.table import aligned_zeros
 
 MOST_COLUMNS = 2**26
-WORTH_NARROWING = 0.8
+WORTH_NARROWING = 0.8  # the share of the columns that are in use
 FEWEST_CANDIDATES = 16
+ROW_CELLS = 4  # a row costs as much as this many more cells
+TASKS_A_THREAD = 4  # rows differ in length, and in how rare their columns are
 
 
 def sparse_rows_of(data: Any, metric: Metric, weights: Any, n_threads: int | None) -> "SparseRows":
@@ -34,213 +42,206 @@ def sparse_rows_of(data: Any, metric: Metric, weights: Any, n_threads: int | Non
     if metric.name not in SPARSE_METRICS:
         raise InputError(f"sparse data takes the euclidean and cosine metrics; got {metric.name}")
     require_matrix(data, MOST_COLUMNS)
-    weights = checked_weights(weights, data.shape[0])
-    cells = csr_array(data)  # shares its arrays, but not the flags that the checks below set
-    try:
-        cells.check_format()  # the kernels trust the indices
-    except ValueError as error:
-        raise InputError(f"the sparse matrix is malformed: {error}") from None
-    if not cells.has_canonical_format:
-        cells = cells.copy()
-        cells.sum_duplicates()
-    return SparseRows(cells, metric, weights, Workers(n_threads), center_dtype(data.dtype))
+    weights, workers = checked_weights(weights, data.shape[0]), Workers(n_threads)
+    matrix = matrix_from(data, weights, workers)
+    return SparseRows(matrix, data.shape[1], metric, weights, workers, center_dtype(data.dtype))
+
+
+class Scan(NamedTuple):
+    """What each row found."""
+
+    labels: Labels
+    scores: Floats
+    tied: Array
 
 
 class SparseRows(Rows):
     """The centers that it returns are views of its own layout, which it takes back at no cost."""
 
     def __init__(
-        self, cells: Any, metric: Metric, weights: Floats | None, workers: Workers, dtype: Any
+        self,
+        matrix: Matrix,
+        n_columns: int,
+        metric: Metric,
+        weights: Floats | None,
+        workers: Workers,
+        dtype: Any,
     ) -> None:
-        super().__init__(cells.shape, metric, weights, dtype)
-        self.cells, self.workers = cells, workers
-        self.cells_a_row = cells.nnz // self.n_rows + 1
-        self._averaged = self._compared = self._as_given()
-        if metric.unit_length:
-            self._compared = _with_unit_length(self._averaged)
-        if metric.rule is Rule.DIRECTION:
-            self._averaged = self._compared
-        self._labels: Labels = np.full(self.n_rows, -1, np.int32)
-        self._scores, self._tied = np.empty(self.n_rows), np.zeros(self.n_rows, bool)
+        super().__init__((len(matrix.squares), n_columns), metric, weights, dtype)
+        self.matrix, self.workers = matrix, workers
+        self.cells_a_row = len(matrix.values) // self.n_rows + 1
+        self.compared = with_unit_length(matrix) if metric.unit_length else matrix
+        self.averaged = self.compared if metric.rule is Rule.DIRECTION else matrix
+        self._scan: Scan | None = None
         self._k = 0
-        self._given: Array | None = None  # to the last assignment
-        self._assigned: Laid | None = None
-        self._proposed: Laid | None = None  # the centers that would follow the assigned ones
+        self._given: Array | None = None  # the centers that the scan is of
+        self._given_lanes: Lanes | None = None  # if they have every column
+        self._next: tuple[Floats, Lanes] | None = None  # the centers that would follow
         self._running: LaneTotals | None = None
 
     def assign(self, centers: Array, once: bool = False) -> int:
-        laid, labels = self._laid(centers), np.empty_like(self._labels)
-        running, self._running, self._assigned, self._proposed = self._running, None, None, None
-        width = len(laid.lanes.squares)
-
-        def scan(_: int, span: tuple[int, int]) -> None:
-            found = labels, self._scores, self._tied, aligned_zeros((1, width), np.float64)
-            assign_sparse(self._compared, laid.lanes, *span, *found)
-
-        self.workers.map(scan, self._split(width))
-        moved = np.flatnonzero(labels != self._labels)
-        if running is not None and running.k == len(centers) and len(moved) < self.n_rows / 2:
+        matrix, lanes = self._pair(centers, narrow=once)
+        running, before, k = self._running, self._scan, len(centers)
+        self._running = self._given = self._given_lanes = self._next = None
+        self._scan, self._k = self.scan(lanes, matrix), k
+        self._given, self._given_lanes = centers, lanes if matrix is self.compared else None
+        if before is None:
+            return self.n_rows
+        moved = np.flatnonzero(self._scan.labels != before.labels)
+        # A move costs two updates, so past this many a fresh sum is quicker.
+        if running is not None and running.k == k and len(moved) < self.n_rows / 2:
             if len(moved):
-                running.add_moves(moved, labels, self._labels)
+                running.add_moves(moved, self._scan.labels, before.labels)
             self._running = None if running.worn else running
-        self._labels, self._k, self._assigned, self._given = labels, len(centers), laid, centers
         return len(moved)
+
+    def scan(self, lanes: Lanes, matrix: Matrix, slack: float = 0.0) -> Scan:
+        """Each row's nearest center, leaving the rows' own labels as they are."""
+        found = tuple(np.empty(self.n_rows, kind) for kind in (np.int32, np.float64, bool))
+        self._score_rows(assign_sparse, matrix, lanes, slack, found)
+        return Scan(*found)
+
+    def fill_distances(self, lanes: Lanes, matrix: Matrix, out: Array, as_costs: bool) -> None:
+        factor, root = self.metric.cost_factor(self.n_columns), self.metric.squared and not as_costs
+        self._score_rows(score_sparse_pairs, matrix, lanes, factor, root, out)
 
     @property
     def labels(self) -> Labels:
-        return self._labels.copy()
+        return self._found.labels.copy()
 
     def totals(self, fresh: bool = False) -> Totals:
         return self._lane_totals(fresh).totals
 
+    def sizes(self) -> Array:
+        return np.bincount(self._found.labels, self.weights, self._k)
+
     def centers(self, current: Floats, fresh: bool = False) -> Floats:
         running = self._lane_totals(fresh)
-        if self._assigned is not None and running.totals.counts.all():
-            new = self._proposed = running.means(self._assigned, self.metric)
-            if not self.metric.unit_length or new.lanes.squares.all():
-                return new.centers
+        if self._given_lanes is not None and running.totals.all_occupied:
+            old, self._next = self._given_lanes.cells, None
+            lanes = divided(running.sums, running.totals.weights, old, self.metric, self.workers)
+            if not self.metric.unit_length or lanes.squares.all():
+                centers = lanes.cells[:, : self._k].T
+                centers.setflags(write=False)
+                self._next = centers, lanes
+                return centers
         return super().centers(current)
 
     def movement(self, old: Floats, new: Floats) -> float:
-        if self._proposed is not None and old is self._given and new is self._proposed.centers:
-            return self._proposed.movement
+        if self._next is not None and old is self._given and new is self._next[0]:
+            return float(self._next[1].measures[MOVEMENT].sum())
         return super().movement(old, new)
 
     def cost(self, centers: Floats) -> float:
-        if self._assigned is None or centers is not self._given:
-            return float(self.costs(centers).sum())
-        score = float(np.einsum("i,i->", self._scores, self._compared.weights))
-        return score * self.metric.cost_factor(self.n_columns)
+        return float(np.einsum("i,i->", self.row_costs(centers), self.matrix.weights))
 
     def costs(self, centers: Array) -> Floats:
-        weighted = self.row_costs(centers) * self._compared.weights
+        weighted = self.row_costs(centers) * self.matrix.weights
         return np.bincount(self._own_labels(centers), weighted, len(centers)).astype(np.float64)
 
     def row_costs(self, centers: Array) -> Floats:
-        lanes, labels = self._laid(centers).lanes, self._own_labels(centers)
+        factor = self.metric.cost_factor(self.n_columns)
+        if centers is self._given:
+            return self._found.scores * factor
+        (matrix, lanes), labels = self._pair(centers), self._own_labels(centers)
         scores = np.empty(self.n_rows)
         self.workers.map(
-            lambda _, span: score_sparse_own(self._compared, lanes, labels, *span, scores),
-            self._split(64),
+            lambda _, span: score_sparse_own(matrix, lanes, span, labels, scores),
+            self._split(lanes),
         )
-        return scores * self.metric.cost_factor(self.n_columns)
+        return scores * factor
 
     def distances(self, centers: Array, dtype: Any = np.float64, as_costs: bool = True) -> Array:
-        lanes, k = self._laid(centers).lanes, len(centers)
-        costs, factor = np.empty((self.n_rows, k), dtype), self.metric.cost_factor(self.n_columns)
-
-        def score(_: int, span: tuple[int, int]) -> None:
-            block = self._pair_scores(lanes, span)[:, :k]
-            as_length = self.metric.squared and not as_costs
-            costs[slice(*span)] = np.sqrt(block) if as_length else block * factor
-
-        self.workers.map(score, ranges(self.n_rows, max(len(self._split(k)), costs.size // 2**16)))
-        return costs
+        (matrix, lanes), out = self._pair(centers), np.empty((self.n_rows, len(centers)), dtype)
+        self.fill_distances(lanes, matrix, out, as_costs)
+        return out
 
     def between(self, some: Floats, centers: Floats) -> Floats:
         """Centers of sparse rows are mostly zeros themselves."""
-        columns_first = some.T  # the order in memory of those that this class returns
-        places = np.divmod(np.flatnonzero(columns_first != 0), len(some))
-        cells = csr_array((columns_first[places], places[::-1]), shape=some.shape)
-        return SparseRows(cells, self.metric, None, self.workers, np.float64).distances(centers)
+        return self._like(compressed(some, self.workers), self.n_columns, None).distances(centers)
 
     def take(self, indices: Indices) -> Floats:
-        chosen = self.cells[indices].astype(np.float64)
-        chosen.data *= np.repeat(self._averaged.factors[indices], np.diff(chosen.indptr))
-        return chosen.toarray()
+        return dense_copy(some_rows(self.averaged, indices), self.n_columns)
 
     def subset(self, indices: Indices, weights: Floats | None) -> "SparseRows":
-        return SparseRows(self.cells[indices], self.metric, weights, self.workers, self.dtype)
+        return self._like(some_rows(self.matrix, indices, weights), self.n_columns, weights)
 
     def narrowed(self, also: Floats | None = None) -> tuple["SparseRows", Indices]:
         """These rows on the columns that they or `also` use, if that saves much; those columns."""
-        used = np.zeros(self.n_columns, bool)
-        used[self.cells.indices] = used[0] = True
-        if also is not None and used.mean() <= WORTH_NARROWING:
-            used |= also.any(axis=0)
-        if used.mean() > WORTH_NARROWING:
+        if (columns := self._few_columns(also)) is None:
             return self, np.arange(self.n_columns)
-        columns, places = np.flatnonzero(used), np.cumsum(used, dtype=np.int32) - 1
-        arrays = self.cells.data, places[self.cells.indices], self.cells.indptr
-        cells = csr_array(arrays, shape=(self.n_rows, len(columns)))
-        return SparseRows(cells, self.metric, self.weights, self.workers, self.dtype), columns
+        return self._like(on_columns(self.matrix, columns), len(columns), self.weights), columns
 
     def farthest(self, centers: Floats, count: int) -> Floats:
         # Each is as large as a center, so no more than there are of those.
         return super().farthest(centers, min(count, max(len(centers), FEWEST_CANDIDATES)))
 
     def ties(self, centers: Floats) -> Ties:
-        tied, pairs = np.flatnonzero(self._tied), [np.empty((2, 0), np.intp)]
-        if len(tied):
-            rows, lanes = self.subset(tied, None), self._laid(centers).lanes
-            for span in ranges(len(tied), len(tied) * len(centers) // BLOCK_CELLS + 1):
-                scores = rows._pair_scores(lanes, span)
-                places, nearest = np.nonzero(scores == scores.min(axis=1, keepdims=True))
-                pairs.append(np.stack([places + span[0], nearest]))
-        return Ties(self._compared.weights[tied], *np.concatenate(pairs, axis=1))
+        tied, pairs = np.flatnonzero(self._found.tied), [np.empty((2, 0), np.intp)]
+        for first, last in ranges(len(tied), len(tied) * len(centers) // BLOCK_CELLS + 1):
+            costs = self.subset(tied[first:last], None).distances(centers)
+            rows, nearest = np.nonzero(costs == costs.min(axis=1, keepdims=True))
+            pairs.append(np.stack([rows + first, nearest]))
+        return Ties(self.matrix.weights[tied], *np.concatenate(pairs, axis=1))
 
     def renumber(self, order: Indices) -> None:
-        self._labels = np.argsort(order).astype(np.int32)[self._labels]
-        self._running = self._assigned = self._proposed = None
+        labels = np.argsort(order).astype(np.int32).take(self._found.labels)
+        self._scan = self._found._replace(labels=labels)
+        self._running = self._given = self._given_lanes = self._next = None
 
     def _measure_squares(self) -> float:
-        squares = float(np.einsum("i,i->", self._averaged.squares, self._averaged.weights))
+        squares = float(np.einsum("i,i->", self.averaged.squares, self.matrix.weights))
         if not squares < LARGEST_SQUARES:
             raise InputError(TOO_LARGE)
-        if self._averaged.squares.max() < SMALLEST_SCORE and self._averaged.values.any():
-            raise InputError("the values are so small that their squares vanish; scale them up")
+        if self.averaged.squares.max() < SMALLEST_SCORE and self.matrix.values.any():
+            raise InputError(TOO_SMALL)
         return squares
 
-    def _as_given(self) -> Matrix:
-        starts = frozen(self.cells.indptr.astype(np.int64, copy=False))
-        columns = frozen(self.cells.indices.astype(np.int32, copy=False))
-        values = frozen(self.cells.data.astype(np.float64, copy=False))
-        squares, ones = np.empty(self.n_rows), np.ones(self.n_rows)
-        self.workers.map(
-            lambda _, span: measure_rows(starts, values, *span, squares), self._split(8)
-        )
-        if not squares.max() < LARGEST_SQUARES:
-            entry = int(np.isfinite(values).argmin())
-            if np.isfinite(values[entry]):
-                raise InputError(TOO_LARGE)
-            row = int(np.searchsorted(starts, entry, "right")) - 1
-            problem = "is NaN" if np.isnan(values[entry]) else "is infinity"
-            raise RowError(row, int(columns[entry]), problem)
-        weights = frozen(ones if self.weights is None else self.weights)
-        return Matrix(starts, columns, values, ones, squares, weights)
+    @property
+    def _found(self) -> Scan:
+        assert self._scan is not None, "the rows have not been assigned"
+        return self._scan
 
-    def _split(self, width: int) -> list[tuple[int, int]]:
-        work = (self.cells.nnz + 4 * self.n_rows) * (4 + width / 4)
-        # Many short tasks, since rows differ in length and in how rare their columns are.
-        return ranges(self.n_rows, task_count(work, 8 * self.workers.count))
+    def _like(self, matrix: Matrix, n_columns: int, weights: Floats | None) -> "SparseRows":
+        return SparseRows(matrix, n_columns, self.metric, weights, self.workers, self.dtype)
 
-    def _laid(self, centers: Array) -> Laid:
-        for laid in self._assigned, self._proposed:
-            if laid is not None and centers is laid.centers:
-                return laid
-        return lay(centers, self.metric, self.workers)
+    def _few_columns(self, also: Floats | None = None) -> Indices | None:
+        used = used_columns(self.matrix, self.n_columns)
+        used[0] = True  # so that there is one
+        most = WORTH_NARROWING * self.n_columns
+        if also is not None and np.count_nonzero(used) <= most:
+            used |= also.any(axis=0)
+        return np.flatnonzero(used) if np.count_nonzero(used) <= most else None
+
+    def _pair(self, centers: Array, narrow: bool = True) -> tuple[Matrix, Lanes]:
+        """The rows and the centers as the kernels compare them: if `narrow`, on fewer columns."""
+        if self._next is not None and centers is self._next[0]:
+            return self.compared, self._next[1]
+        narrow = narrow and centers.size > len(self.matrix.values)
+        if not narrow or (columns := self._few_columns()) is None:
+            matrix, columns = self.compared, np.arange(self.n_columns)
+        else:
+            matrix = on_columns(self.compared, columns)
+        return matrix, lay(centers, columns, self.metric, self.workers)
+
+    def _score_rows(self, kernel: Any, matrix: Matrix, lanes: Lanes, *rest: Any) -> None:
+        def score(_: int, span: tuple[int, int]) -> None:
+            kernel(matrix, lanes, span, *rest, aligned_zeros(lanes.squares.shape, np.float64))
+
+        self.workers.map(score, self._split(lanes))
+
+    def _split(self, lanes: Lanes) -> list[tuple[int, int]]:
+        cycles_a_cell = 4 + len(lanes.squares) / 4
+        work = (len(self.matrix.values) + ROW_CELLS * self.n_rows) * cycles_a_cell
+        return ranges(self.n_rows, task_count(work, TASKS_A_THREAD * self.workers.count))
 
     def _lane_totals(self, fresh: bool) -> LaneTotals:
         if self._running is None or (fresh and not self._running.fresh):
             self._running = None  # frees the old sums first
             self._running = LaneTotals(
-                self._averaged, self.n_columns, self._k, self._labels, self.workers
+                self.averaged, self.n_columns, self._k, self._found.labels, self.workers
             )
         return self._running
 
     def _own_labels(self, centers: Array) -> Labels:
-        return self._labels if len(centers) > 1 else np.zeros_like(self._labels)
-
-    def _pair_scores(self, lanes: Lanes, span: tuple[int, int]) -> Floats:
-        scores = np.empty((span[1] - span[0], len(lanes.squares)))
-        score_sparse_pairs(self._compared, lanes, *span, scores)
-        return scores
-
-
-def _with_unit_length(matrix: Matrix) -> Matrix:
-    if (short := matrix.squares < SMALLEST_SCORE).any():
-        row = int(short.argmax())
-        if matrix.values[matrix.starts[row] : matrix.starts[row + 1]].any():
-            raise RowError(row, None, "has values so small that their squares vanish")
-        raise RowError(row, None, "is all zeros, so it has no cosine distance to anything")
-    return matrix._replace(factors=1 / np.sqrt(matrix.squares), squares=matrix.factors)
+        return self._found.labels if len(centers) > 1 else np.zeros(self.n_rows, np.int32)

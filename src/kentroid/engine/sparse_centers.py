@@ -1,0 +1,120 @@
+"""Centers and totals in the layout that the sparse kernels read: columns by clusters."""
+
+from functools import partial
+from itertools import zip_longest
+
+import numpy as np
+
+from kentroid.engine.errors import InputError
+from kentroid.engine.metrics import Metric
+from kentroid.engine.sources import center_dtype
+from kentroid.engine.sparse_matrix import LARGEST_SQUARES, TOO_LARGE
+from kentroid.engine.threads import Workers, ranges, task_count
+from kentroid.engine.totals import WORN, Totals
+from kentroid.kernels.arrays import Array, Floats, Indices, Labels
+from kentroid.kernels.cpu import CACHE_LINE, STRIP
+from kentroid.kernels.sparse_centers import (
+    COUNT,
+    SAME_DIRECTION,
+    SQUARES,
+    WEIGHT,
+    Lanes,
+    add_to_sums,
+    divide_lanes,
+    finish_lanes,
+    measure_centers,
+    turn_centers,
+)
+from kentroid.kernels.sparse_matrix import Matrix
+from kentroid.kernels.table import aligned_zeros, frozen, padded
+
+SHARE = 4 * STRIP  # lanes: threads with fewer each would fight over neighbouring cache lines
+MOST_STRIPES = 8
+TABLE_CYCLES = 2  # a cell of the centers
+ADDING_CYCLES = 12  # a cell of the rows
+
+
+def lay(centers: Array, columns: Indices, metric: Metric, workers: Workers) -> Lanes:
+    """Lanes for rows that use only these columns, numbered by their places among them."""
+    centers = frozen(centers.astype(center_dtype(centers.dtype), "C", copy=False))
+    k, width = len(centers), padded(len(centers), STRIP)
+    cells, stripes = _unset_cells(len(columns), width), np.zeros((STRIP, 3, width))
+
+    def fill(_: int, spans: tuple[tuple[int, int], tuple[int, int]]) -> None:
+        measure_centers(centers, *spans[0], stripes)
+        turn_centers(centers, columns, *spans[1], cells)
+
+    tasks = task_count(TABLE_CYCLES * centers.size, workers.count)
+    spans = zip_longest(ranges(k, tasks), ranges(len(columns), tasks), fillvalue=(0, 0))
+    workers.map(fill, [*spans])
+    return lanes_of(cells, stripes, np.ones(k), metric)
+
+
+def lanes_of(cells: Floats, stripes: Floats, divisors: Floats, metric: Metric) -> Lanes:
+    """For centers that are the cells over their divisors, given measures of stripes of cells."""
+    width = cells.shape[1]
+    least_score = SAME_DIRECTION * metric.unit_length
+    lanes = Lanes(cells, np.empty((3, width)), np.empty(width), np.empty(width), least_score)
+    if not finish_lanes(stripes, divisors, metric.unit_length, lanes) < LARGEST_SQUARES:
+        raise InputError(TOO_LARGE)
+    return lanes
+
+
+def divided(sums: Floats, divisors: Floats, old: Floats, metric: Metric, workers: Workers) -> Lanes:
+    """The sums over their divisors, with their movement from the `old` cells."""
+    cells, padded_divisors = _unset_cells(*sums.shape), np.ones(sums.shape[1])
+    padded_divisors[: len(divisors)] = divisors
+
+    def divide(_: int, span: tuple[int, int]) -> Floats:
+        measures = aligned_zeros((3, sums.shape[1]), np.float64)
+        divide_lanes(sums, padded_divisors, old, cells, span, measures)
+        return measures
+
+    # Stripes that do not depend on the thread count, so that neither does their sum.
+    spans = ranges(len(sums), task_count(TABLE_CYCLES * sums.size, MOST_STRIPES))
+    return lanes_of(cells, np.array(workers.map(divide, spans)), np.ones(len(divisors)), metric)
+
+
+def _unset_cells(columns: int, width: int) -> Floats:
+    """Aligned as by `aligned_zeros`. Clearing them would be a pass of its own."""
+    memory = np.empty(columns * width + STRIP)
+    return np.ndarray((columns, width), np.float64, memory, -memory.ctypes.data % CACHE_LINE)
+
+
+class LaneTotals:
+    """Each cluster's sums, changed only for the rows that move. Threads share out the clusters."""
+
+    def __init__(self, matrix: Matrix, columns: int, k: int, labels: Labels, workers: Workers):
+        self.matrix, self.k, self.workers = matrix, k, workers
+        self.sums = aligned_zeros((columns, padded(k, STRIP)), np.float64)
+        self._tallies, self._peaks = np.zeros((2, k, 3))
+        weights, counts = self._tallies[:, WEIGHT], self._tallies[:, COUNT]
+        self.totals = Totals(np.zeros(columns), self.sums[:, :k].T, weights, counts)
+        self._add(np.arange(len(labels)), labels, 1.0)
+        self.fresh = True
+
+    @property
+    def worn(self) -> bool:
+        """Whether a huge value or weight has passed through a sum and taken its precision."""
+        least = np.zeros(3)
+        least[WEIGHT], least[SQUARES] = WORN, WORN**2
+        return bool((self._tallies < self._peaks * least).any())
+
+    def add_moves(self, moved: Indices, labels: Labels, previous: Labels) -> None:
+        self._add(moved, labels, 1.0)
+        np.maximum(self._peaks, self._tallies, out=self._peaks)
+        self._add(moved, previous, -1.0)
+        self.fresh = False
+
+    def _add(self, rows: Indices, labels: Labels, sign: float) -> None:
+        cells = len(rows) * (len(self.matrix.values) / len(labels) + 2)
+        shares = ranges(self.k, task_count(cells, self.workers.count), SHARE)
+
+        def add(some: Indices, _: int, clusters: tuple[int, int]) -> None:
+            if len(shares) > 1:
+                own = labels[some]
+                some = some[(clusters[0] <= own) & (own < clusters[1])]
+            add_to_sums(self.matrix, some, labels, sign, self.sums, self._tallies)
+
+        for first, last in ranges(len(rows), task_count(ADDING_CYCLES * cells, 1)):
+            self.workers.map(partial(add, rows[first:last]), shares)

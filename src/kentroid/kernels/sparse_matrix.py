@@ -1,0 +1,73 @@
+"""Sparse rows as kernels see them."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from kentroid.kernels.arrays import Array, Floats, Indices, Labels
+from kentroid.kernels.compiling import inline, kernel
+from kentroid.kernels.vectors import at
+
+MALFORMED = -1
+
+
+class Matrix(NamedTuple):
+    """Compressed rows. A row's columns may be in any order, but none comes twice."""
+
+    starts: Array  # (rows + 1,) int64
+    columns: Labels
+    values: Array  # float32 or float64
+    factors: Floats  # (rows,): what a row is multiplied by before it is used
+    squares: Floats  # (rows,): of the row so multiplied
+    weights: Floats  # (rows,)
+
+
+@inline
+def value_at(matrix: Matrix, entry: int) -> float:
+    return np.float64(at(matrix.values, entry))
+
+
+@kernel
+def inspect_rows(matrix: Matrix, first: int, last: int, last_seen: Array) -> int:
+    """Fill in the rows' squares. Returns how many cells repeat a column of their row, or MALFORMED.
+
+    `last_seen` is a uint32 zero for each column.
+    """
+    repeats = 0
+    for row in range(first, last):
+        start, stop, total = at(matrix.starts, row), at(matrix.starts, row + 1), 0.0
+        if not 0 <= start <= stop <= len(matrix.columns):
+            return MALFORMED
+        for entry in range(start, stop):
+            column = np.uint32(at(matrix.columns, entry))
+            if column >= len(last_seen):
+                return MALFORMED
+            repeats += last_seen[column] == row - first + 1
+            last_seen[column] = row - first + 1
+            total += value_at(matrix, entry) * value_at(matrix, entry)
+        matrix.squares[row] = total
+    return repeats
+
+
+@kernel
+def mark_columns(columns: Labels, used: Array) -> None:
+    for column in columns:
+        used[np.uint32(column)] = True
+
+
+@kernel
+def renumber_columns(columns: Labels, places: Labels, renumbered: Labels) -> None:
+    for entry in range(len(columns)):
+        renumbered[entry] = at(places, at(columns, entry))
+
+
+@kernel
+def compress(dense: Floats, starts: Indices, columns: Labels, values: Floats) -> None:
+    """List the cells that are not zero. There must be room for them all and one more."""
+    count = starts[0] = 0
+    for row in range(len(dense)):
+        for column in range(dense.shape[1]):
+            value = at(dense, (row, column))
+            columns[np.uint64(count)], values[np.uint64(count)] = column, value
+            count += value != 0
+        starts[row + 1] = count
