@@ -28,6 +28,6 @@ def client(cluster):
 @pytest.fixture
 def small_blocks(monkeypatch):
     """Makes a small matrix take the path of one that is larger than memory."""
-    monkeypatch.setattr(kinds, "BLOCK_CELLS", 6000)
-    monkeypatch.setattr(lazy, "BLOCK_CELLS", 6000)
+    monkeypatch.setattr(kinds, "FEWEST_BLOCK_CELLS", 6000)
+    monkeypatch.setattr(lazy, "COMPUTED_CELLS", 6000)
     monkeypatch.setattr(lazy, "HELD_CELLS", 6000)

@@ -1,5 +1,6 @@
 """Memory-mapped and Dask data, against the same matrix in memory."""
 
+import mmap
 import tracemalloc
 
 import dask.array as da
@@ -163,7 +164,21 @@ def test_a_file_is_never_copied_whole(tmp_path, dtype):
     assert np.array_equal(model.labels_[-1000:], model.predict(tile))
 
 
+@pytest.mark.parametrize("dtype", [np.uint8, np.float32], ids=["in blocks", "in place"])
+def test_more_cells_than_32_bits_can_number(dtype):
+    shape = 2**21 + 8, 2**10
+    try:  # pages of zeros take no memory until they are written
+        pages = mmap.mmap(-1, np.prod(shape) * dtype().itemsize, access=mmap.ACCESS_COPY)
+    except OSError:
+        pytest.skip("too little address space")
+    data = np.ndarray(shape, dtype, pages)
+    data[-3:, -1] = 7, 8, 9
+    model = KMeans(2, init=data[[0, -1]], max_iter=1).fit(data)
+    assert np.flatnonzero(model.labels_).tolist() == [len(data) - 3, len(data) - 2, len(data) - 1]
+    assert (model.cluster_centers_.sum(), model.inertia_) == (8, 2)
+
+
 def test_parts_shed_totals_that_outweigh_them(in_parts, monkeypatch):
-    monkeypatch.setattr("kentroid.engine.parted.BULKY_CENTERS", 0)
+    monkeypatch.setattr("kentroid.engine.part_calls.KEPT_CELLS", 0)
     options = {"effort": 0, "random_state": 0, "max_iter": 5}
     assert_same_fit(KMeans(60, **options).fit(in_parts(X)), KMeans(60, **options).fit(X))

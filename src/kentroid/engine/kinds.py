@@ -1,5 +1,6 @@
 """The kind of Rows that suits a caller's data. SciPy and Dask load only when it is theirs."""
 
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -7,7 +8,7 @@ import numpy as np
 from kentroid.engine.metrics import Metric
 from kentroid.engine.parted import PartedRows
 from kentroid.engine.parts import Blocks, Parts, Recipe
-from kentroid.engine.remote import RemoteParts, sender
+from kentroid.engine.remote import RemoteParts, send_parts
 from kentroid.engine.rows import Rows
 from kentroid.engine.sources import (
     MOST_ROWS,
@@ -20,9 +21,9 @@ from kentroid.engine.sources import (
 )
 from kentroid.engine.threads import Workers, ranges
 
-BLOCK_CELLS = 2**22  # stays in the last-level cache between its conversion and its scan
-MOST_BLOCK_CELLS = 2**26
 USUAL_BLOCKS = 256
+FEWEST_BLOCK_CELLS = 2**22  # stay in the last-level cache between their conversion and their scan
+MOST_BLOCK_CELLS = 2**26
 SENT_CELLS = 2**24
 FEWEST_SENT_PARTS = 8
 
@@ -64,17 +65,17 @@ def open_rows(
     recipe = Recipe(metric, Workers(n_threads), gaps, center_dtype(cells.dtype))
     parts: Parts
     if client is None:
-        block_cells = min(max(cells.size // USUAL_BLOCKS, BLOCK_CELLS), MOST_BLOCK_CELLS)
+        block_cells = min(max(cells.size // USUAL_BLOCKS, FEWEST_BLOCK_CELLS), MOST_BLOCK_CELLS)
         spans = ranges(len(cells), -(-cells.size // block_cells))
         parts = Blocks(recipe, spans, cells, weights)
     else:
         spans = ranges(len(cells), max(cells.size // SENT_CELLS, FEWEST_SENT_PARTS))
-        there = recipe._replace(workers=Workers(n_threads or 1))
-        parts = RemoteParts(recipe, spans, client, sender(client, there, spans, cells, weights))
+        place = partial(send_parts, client, recipe.for_dask(n_threads), spans, cells, weights)
+        parts = RemoteParts(recipe, spans, client, place)
     return PartedRows(parts, cells.shape[1], weights)
 
 
 def _needs_blocks(cells: Any) -> bool:
-    if not is_mapped(cells) or cells.size <= BLOCK_CELLS:
+    if not is_mapped(cells) or cells.size <= FEWEST_BLOCK_CELLS:
         return False
     return len(cells) > MOST_ROWS or not is_readable(cells)

@@ -23,9 +23,9 @@ from kentroid.kernels.arrays import Array
 # Each task costs the scheduler about a millisecond, so smaller chunks are joined.
 WORKER_PART_CELLS = 2**22
 FEWEST_PARTS = 4
-# With no cluster, an array up to this size is computed once; a larger one on every pass.
+# With no cluster, an array up to this size is computed once; a larger one in blocks, on every pass.
 HELD_CELLS = 2**27
-BLOCK_CELLS = 2**25
+COMPUTED_CELLS = 2**25
 
 
 class LazyRows(PartedRows):
@@ -39,8 +39,7 @@ class LazyRows(PartedRows):
             require_weight_each(weights, len(cells))
         self._cells = cells.rechunk({1: -1})
         recipe = Recipe(metric, Workers(n_threads), gaps, center_dtype(cells.dtype))
-        # Dask's own threads keep a worker's cores busy, a block to each.
-        self._block_recipe = recipe._replace(workers=Workers(n_threads or 1))
+        self._block_recipe = recipe.for_dask(n_threads)
         super().__init__(self._parts(recipe, weights), cells.shape[1], weights)
 
     @property
@@ -59,7 +58,7 @@ class LazyRows(PartedRows):
         cells = self._cells
         client = getattr(get_scheduler(collections=[cells]), "__self__", None)
         if client is None:
-            part_cells = cells.size if cells.size <= HELD_CELLS else BLOCK_CELLS
+            part_cells = cells.size if cells.size <= HELD_CELLS else COMPUTED_CELLS
             return _ComputedBlocks(recipe, _spans(cells, part_cells), cells, weights)
         spans = _spans(cells, min(WORKER_PART_CELLS, cells.size // FEWEST_PARTS))
         place = partial(_compute_parts, client, self._block_recipe, spans, cells, weights)
@@ -69,23 +68,21 @@ class LazyRows(PartedRows):
         """The call's answer for each of the caller's own chunks."""
         nothing = np.empty((0, *width), dtype)
         return self._cells.map_blocks(
-            _BlockCall(self._block_recipe, call, nothing),
+            partial(kmeans_answer, self._block_recipe, call, nothing),
             chunks=(self._cells.chunks[0], *width),
             drop_axis=[] if width else [1],
             meta=nothing,
-            token="kmeans",
         )
 
 
-class _BlockCall:
-    def __init__(self, recipe: Recipe, call: Call, nothing: Array) -> None:
-        self.recipe, self.call, self.nothing = recipe, call, nothing
-
-    def __call__(self, cells: Array, block_info: Any = None) -> Array:
-        if not len(cells):
-            return self.nothing
-        first = block_info[0]["array-location"][0][0]
-        return WorkerPart(self.recipe, first, cells, None).run(self.call)
+def kmeans_answer(
+    recipe: Recipe, call: Call, nothing: Array, cells: Array, block_info: Any = None
+) -> Array:
+    """The call's answer for one chunk. Dask names the tasks after this function."""
+    if not len(cells):
+        return nothing
+    first = block_info[0]["array-location"][0][0]
+    return WorkerPart(recipe, first, cells, None).run(call)
 
 
 class _ComputedBlocks(Blocks):

@@ -1,12 +1,13 @@
 """Rows in parts: each part answers for itself, and the answers are merged in a fixed order."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable
 from functools import cached_property, partial
 from operator import attrgetter, methodcaller
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
+from kentroid.engine import part_calls
 from kentroid.engine.dense import DenseRows
 from kentroid.engine.errors import InputError
 from kentroid.engine.metrics import Rule
@@ -17,15 +18,6 @@ from kentroid.engine.totals import Totals
 from kentroid.kernels.arrays import Array, Floats, Indices, Labels
 
 RESET_EVERY = 8  # assignments: the most that a lost part has to repeat
-BULKY_CENTERS = 2**17  # cells
-
-
-class Pass(NamedTuple):
-    """A part's answer to new centers: all that an iteration needs from it."""
-
-    moved: int
-    cost: float
-    totals: Totals
 
 
 class PartedRows(Rows):
@@ -38,7 +30,7 @@ class PartedRows(Rows):
         self._assignments = 0
         self._totals: Totals | None = None
         self._cost: float | None = None
-        self._blanks = False
+        self._weighted = False  # whether any part has weights; known once checked
 
     def assign(self, centers: Array, once: bool = False) -> int:
         self._centers = centers = np.array(centers, np.float64)
@@ -50,7 +42,7 @@ class PartedRows(Rows):
         self._assignments += 1
         effect = Effect.RESETS if fresh else Effect.CHANGES
         moved, cost, totals = 0, 0.0, None
-        for answer in self.parts.run_all(partial(_advance, centers, fresh), effect):
+        for answer in self.parts.run_all(partial(part_calls.advance, centers, fresh), effect):
             moved, cost = moved + answer.moved, cost + answer.cost
             totals = _merged(totals, answer.totals)
         self._totals, self._cost = totals, cost
@@ -63,7 +55,7 @@ class PartedRows(Rows):
     def totals(self, fresh: bool = False) -> Totals:
         if fresh or self._totals is None:
             self._totals = None
-            for totals in self.parts.run_all(partial(_totals, fresh), Effect.CHANGES):
+            for totals in self.parts.run_all(partial(part_calls.totals_of, fresh), Effect.CHANGES):
                 self._totals = _merged(self._totals, totals)
         assert self._totals is not None
         return self._totals
@@ -87,7 +79,9 @@ class PartedRows(Rows):
 
     def subset(self, indices: Indices, weights: Floats | None) -> DenseRows:
         metric, workers, gaps, dtype = self.parts.recipe
-        return dense_rows(self._picked(_cells, indices), metric, weights, workers, gaps, dtype)
+        return dense_rows(
+            self._picked(part_calls.cells_of, indices), metric, weights, workers, gaps, dtype
+        )
 
     def in_memory(self) -> DenseRows:
         return self.subset(np.arange(self.n_rows), self._all_weights())
@@ -103,7 +97,7 @@ class PartedRows(Rows):
         self._centers, self._totals = self._centers[order], None
 
     def variance(self) -> float:
-        spreads = self.parts.run_all(_spread, Effect.CHANGES)
+        spreads = self.parts.run_all(part_calls.spread_of, Effect.CHANGES)
         weights, means, variances = map(np.array, zip(*spreads, strict=True))
         offsets = means - np.average(means, axis=0, weights=weights)
         return float(np.average(variances + np.square(offsets).mean(axis=1), weights=weights))
@@ -117,12 +111,12 @@ class PartedRows(Rows):
 
     def random_rows(self, count: int, rng: np.random.Generator) -> Indices:
         self.check()
-        if self.weights is None and not self._blanks:
+        if not self._weighted:
             return super().random_rows(count, rng)
         if count == 1:  # the row that the same matrix in memory would give
             return self.draw(1, rng)[0]
         streams = enumerate(rng.spawn(len(self._firsts)))
-        calls = {number: partial(_lottery, count, stream) for number, stream in streams}
+        calls = {number: partial(part_calls.lottery, count, stream) for number, stream in streams}
         return self._highest(self.parts.run(calls), count)
 
     def draw(
@@ -143,7 +137,7 @@ class PartedRows(Rows):
         homes = np.searchsorted(ends, targets, "right")
         targets -= np.append(0, ends)[homes]
         calls = {
-            int(home): partial(_draw, centers, floor, targets[homes == home], share)
+            int(home): partial(part_calls.draw, centers, floor, targets[homes == home], share)
             for home in np.unique(homes)
         }
         rows, weights = zip(*self.parts.run(calls), strict=True)
@@ -157,17 +151,17 @@ class PartedRows(Rows):
                 f"the {metric.name} metric's medians need the rows in one piece: in memory, or in "
                 "a C-ordered float32 or float64 file; center='mean' works on any data"
             )
-        squares, gaps, weighted = zip(*self.parts.run_all(_inspect), strict=True)
-        self.gaps, self._blanks = any(gaps), any(weighted)
-        if self._blanks:
+        squares, gaps, weighted = zip(*self.parts.run_all(part_calls.inspect), strict=True)
+        self.gaps, self._weighted = any(gaps), any(weighted)
+        if self._weighted:
             require_some_weight(self._weight_of_parts.sum())
         return sum(squares)
 
     @cached_property
     def _weight_of_parts(self) -> Floats:
-        if self.weights is None and not self._blanks:
+        if not self._weighted:
             return np.diff(self._firsts, append=self.n_rows).astype(np.float64)
-        return np.array([*self.parts.run_all(_weight)])
+        return np.array([*self.parts.run_all(part_calls.weight_of)])
 
     def _all_weights(self) -> Floats | None:
         return None if self.weights is None else np.asarray(self.weights, np.float64)
@@ -196,10 +190,8 @@ class PartedRows(Rows):
     def _highest(self, found: Iterable[tuple[Indices, Floats]], count: int) -> Indices:
         """The rows with the highest scores, given each part's best rows and their scores."""
         rows, scores = zip(*found, strict=True)
-        shifted: Iterator[Indices] = map(np.add, rows, self._firsts)
-        return np.concatenate([*shifted])[
-            np.argsort(-np.concatenate(scores), kind="stable")[:count]
-        ]
+        numbers = np.concatenate([*map(np.add, rows, self._firsts)])
+        return numbers[np.argsort(-np.concatenate(scores), kind="stable")[:count]]
 
 
 def _merged(first: Totals | None, second: Totals) -> Totals:
@@ -217,55 +209,3 @@ def _merged(first: Totals | None, second: Totals) -> Totals:
     cell_weights = behind_cells(first) + behind_cells(second) if gaps else None
     weights, counts = first.weights + second.weights, first.counts + second.counts
     return Totals(first.origin, sums, weights, counts, cell_weights)
-
-
-# What follows runs where the part is.
-
-
-def _advance(centers: Floats, fresh: bool, rows: DenseRows) -> Pass:
-    rows.check()  # as the first pass did, so that a rebuilt part has the same figure
-    moved = rows.assign(centers)
-    rows.totals(fresh)
-    return Pass(moved, rows.cost(centers), _totals(False, rows))
-
-
-def _totals(fresh: bool, rows: DenseRows) -> Totals:
-    totals = rows.totals(fresh)
-    # Were every part to keep its tables of k by columns, they would outweigh the rows.
-    if totals.sums.size > max(BULKY_CENTERS, rows.table.cells.size / 64):
-        rows.relabel(rows.labels, len(totals.sums))
-    return totals
-
-
-def _inspect(rows: DenseRows) -> tuple[float, bool, bool]:
-    return rows.check(), rows.gaps, rows.weights is not None
-
-
-def _weight(rows: DenseRows) -> float:
-    return rows.n_rows if rows.weights is None else rows.weights.sum()
-
-
-def _spread(rows: DenseRows) -> tuple[float, Floats, float]:
-    totals = rows.totals()
-    if not totals.counts.any():
-        return 0.0, totals.origin, 0.0
-    weight = totals.weights.sum()
-    return weight, totals.origin + totals.sums.sum(axis=0) / weight, rows.variance()
-
-
-def _cells(rows: DenseRows, indices: Indices) -> Array:
-    return rows.table.cells[indices]
-
-
-def _lottery(count: int, rng: np.random.Generator, rows: DenseRows) -> tuple[Indices, Floats]:
-    """Tickets whose highest, over all parts, are a draw by weight without replacement."""
-    tickets = (1.0 if rows.weights is None else rows.weights) / rng.exponential(size=rows.n_rows)
-    best = np.argsort(-tickets)[: min(count, int(np.count_nonzero(tickets)))]
-    return best, tickets[best]
-
-
-def _draw(
-    centers: Floats | None, floor: float, targets: Floats, share: float, rows: DenseRows
-) -> tuple[Indices, Floats]:
-    costs = np.zeros(rows.n_rows) if centers is None else rows.row_costs(centers)
-    return rows.draw_at(costs + floor, targets, share)

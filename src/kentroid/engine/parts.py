@@ -20,6 +20,8 @@ from kentroid.engine.sources import (
 from kentroid.engine.threads import Workers
 from kentroid.kernels.arrays import Array
 
+LONE_BLOCK_SHARE = 0.7  # of its bytes, for bounds: one block is as good as a matrix in memory
+
 Call: TypeAlias = Callable[[DenseRows], Any]
 Span: TypeAlias = tuple[int, int]
 
@@ -39,6 +41,10 @@ class Recipe(NamedTuple):
     workers: Workers
     gaps: bool
     dtype: type
+
+    def for_dask(self, n_threads: int | None) -> "Recipe":
+        """Dask's own threads keep a worker's cores busy, a part to each."""
+        return self._replace(workers=Workers(n_threads or 1))
 
 
 class Part:
@@ -84,7 +90,7 @@ class Blocks(Parts):
         super().__init__(recipe, spans)
         longest = max(last - first for first, last in spans)
         buffer = np.empty((longest, data.shape[1]), exact_float(data.dtype))
-        whole = 0.7 * buffer.nbytes if len(spans) == 1 else 0
+        whole = LONE_BLOCK_SHARE * buffer.nbytes if len(spans) == 1 else 0
         bytes_a_row = (spare_bytes(data) + whole) / data.shape[0]
         self._data, self._loaded = data, -1
         self._parts = [

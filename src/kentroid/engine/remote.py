@@ -13,6 +13,8 @@ from kentroid.engine.sources import exact_float
 
 CONNECT_SECONDS = 3
 MOST_RESENDS = 3
+BOUNDS_SHARE = 0.5  # of a part's bytes as floats
+LABEL_BYTES = 16  # a row, with its least bounds
 
 # Given the numbers of some parts, futures of their `WorkerPart`s.
 Placer: TypeAlias = Callable[[list[int]], list[Any]]
@@ -48,7 +50,8 @@ class WorkerPart(Part):
 
     def __init__(self, recipe: Recipe, first: int, cells: Any, weights: Any) -> None:
         self._float_bytes = cells.size * exact_float(cells.dtype)().itemsize
-        super().__init__(recipe, first, cells, weights, 0.5 * self._float_bytes + 16 * len(cells))
+        memory = BOUNDS_SHARE * self._float_bytes + LABEL_BYTES * len(cells)
+        super().__init__(recipe, first, cells, weights, memory)
         self.changes = 0
 
     def __reduce__(self) -> tuple[Any, ...]:
@@ -108,25 +111,20 @@ class RemoteParts(Parts):
                     raise
 
 
-def sender(client: Any, recipe: Recipe, spans: list[Span], cells: Any, weights: Any) -> Placer:
-    """Sends parts of a matrix that only this process can read, one at a time."""
-
-    def send(numbers: list[int]) -> list[Any]:
-        client.wait_for_workers(1)
-        workers = client.nthreads()
-        seats = cycle(
-            w for seat in range(max(workers.values())) for w in workers if seat < workers[w]
-        )
-        futures = []
-        for number in numbers:
-            rows = slice(*spans[number])
-            part = WorkerPart(
-                recipe, rows.start, cells[rows], None if weights is None else weights[rows]
-            )
-            futures += client.scatter([part], workers=[next(seats)], hash=False)
-        return futures
-
-    return send
+def send_parts(
+    client: Any, recipe: Recipe, spans: list[Span], cells: Any, weights: Any, numbers: list[int]
+) -> list[Any]:
+    """Send parts of a matrix that only this process can read, one at a time."""
+    client.wait_for_workers(1)
+    threads = client.nthreads()
+    seats = [w for seat in range(max(threads.values())) for w in threads if seat < threads[w]]
+    futures = []
+    for number, worker in zip(numbers, cycle(seats)):
+        rows = slice(*spans[number])
+        own_weights = None if weights is None else weights[rows]
+        part = WorkerPart(recipe, rows.start, cells[rows], own_weights)
+        futures += client.scatter([part], workers=[worker], hash=False)
+    return futures
 
 
 def _is_lost(future: Any) -> bool:
