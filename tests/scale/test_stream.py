@@ -1,4 +1,5 @@
 import pickle
+from copy import deepcopy
 
 import naive
 import numpy as np
@@ -75,12 +76,16 @@ def test_sparse_batches_take_the_steps_of_dense_ones(rule, scale):
 
 
 @pytest.mark.parametrize("dtype", [np.float32, np.float64])
-def test_sparse_rows_that_tie_are_labeled_as_predict_does(dtype):
+def test_sparse_rows_that_nearly_tie_are_labeled_as_predict_does(dtype):
     rng = np.random.default_rng(0)
-    model = KMeans(12, random_state=0)
-    for _ in range(40):
-        batch = sparse.csr_array(rng.random((12, 30)) < 0.1, dtype=dtype)
-        assert np.array_equal(model.partial_fit(batch).labels_, model.predict(batch))
+    for _ in range(20):
+        rows = (rng.random((6, 1)) + np.repeat([[1], [5]], 3, axis=0)).astype(dtype)
+        model = KMeans(2, init=rows[[0, -1]]).partial_fit(sparse.csr_array(rows[1::3]))
+        middle = deepcopy(model).partial_fit(sparse.csr_array(rows)).cluster_centers_.mean()
+        probes = middle + np.spacing(middle) * np.arange(-4, 5, dtype=dtype)[:, None]
+        batch = sparse.csr_array(np.concatenate([rows, probes]))
+        model.partial_fit(batch, sample_weight=np.arange(15) < 6)
+        assert np.array_equal(model.labels_, model.predict(batch))
 
 
 def test_the_search_lowers_the_cost():

@@ -1,5 +1,6 @@
 """Rows held as a compressed sparse matrix. Only the centers are dense."""
 
+from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -28,7 +29,7 @@ from kentroid.kernels.arrays import Array, Floats, Indices, Labels
 from kentroid.kernels.sparse_centers import MOVEMENT, Lanes
 from kentroid.kernels.sparse_matrix import Matrix
 from kentroid.kernels.sparse_scan import assign_sparse, score_sparse_own, score_sparse_pairs
-from kentroid.kernels.table import aligned_zeros
+from kentroid.kernels.table import aligned_zeros, frozen
 
 MOST_COLUMNS = 2**26
 WORTH_NARROWING = 0.8  # the share of the columns that are in use
@@ -43,7 +44,7 @@ def sparse_rows_of(data: Any, metric: Metric, weights: Any, n_threads: int | Non
         raise InputError(f"sparse data takes the euclidean and cosine metrics; got {metric.name}")
     require_matrix(data, MOST_COLUMNS)
     weights, workers = checked_weights(weights, data.shape[0]), Workers(n_threads)
-    matrix = matrix_from(data, weights, workers)
+    matrix = matrix_from(data, workers)
     return SparseRows(matrix, data.shape[1], metric, weights, workers, center_dtype(data.dtype))
 
 
@@ -79,6 +80,10 @@ class SparseRows(Rows):
         self._next: tuple[Floats, Lanes] | None = None  # the centers that would follow
         self._running: LaneTotals | None = None
 
+    @cached_property
+    def row_weights(self) -> Floats:
+        return frozen(np.ones(self.n_rows) if self.weights is None else self.weights)
+
     def assign(self, centers: Array, once: bool = False) -> int:
         matrix, lanes = self._pair(centers, narrow=once)
         running, before, k = self._running, self._scan, len(centers)
@@ -109,6 +114,10 @@ class SparseRows(Rows):
     def labels(self) -> Labels:
         return self._found.labels.copy()
 
+    def nearest(self, centers: Array) -> Labels:
+        self.assign(centers, once=True)
+        return self._found.labels  # never changed in place
+
     def totals(self, fresh: bool = False) -> Totals:
         return self._lane_totals(fresh).totals
 
@@ -133,23 +142,22 @@ class SparseRows(Rows):
         return super().movement(old, new)
 
     def cost(self, centers: Floats) -> float:
-        return float(np.einsum("i,i->", self.row_costs(centers), self.matrix.weights))
+        return self.cost_of(self._scores(centers))
+
+    def cost_of(self, scores: Floats) -> float:
+        total = np.einsum("i,i->", scores, self.row_weights)
+        return float(total) * self.metric.cost_factor(self.n_columns)
 
     def costs(self, centers: Array) -> Floats:
-        weighted = self.row_costs(centers) * self.matrix.weights
-        return np.bincount(self._own_labels(centers), weighted, len(centers)).astype(np.float64)
+        return self.costs_of(self._scores(centers), self._own_labels(centers), len(centers))
+
+    def costs_of(self, scores: Floats, labels: Labels, k: int) -> Floats:
+        weighted = scores if self.weights is None else scores * self.weights
+        factor = self.metric.cost_factor(self.n_columns)
+        return np.multiply(np.bincount(labels, weighted, k), factor)
 
     def row_costs(self, centers: Array) -> Floats:
-        factor = self.metric.cost_factor(self.n_columns)
-        if centers is self._given:
-            return self._found.scores * factor
-        (matrix, lanes), labels = self._pair(centers), self._own_labels(centers)
-        scores = np.empty(self.n_rows)
-        self.workers.map(
-            lambda _, span: score_sparse_own(matrix, lanes, span, labels, scores),
-            self._split(lanes),
-        )
-        return scores * factor
+        return self._scores(centers) * self.metric.cost_factor(self.n_columns)
 
     def distances(self, centers: Array, dtype: Any = np.float64, as_costs: bool = True) -> Array:
         (matrix, lanes), out = self._pair(centers), np.empty((self.n_rows, len(centers)), dtype)
@@ -164,7 +172,7 @@ class SparseRows(Rows):
         return dense_copy(some_rows(self.averaged, indices), self.n_columns)
 
     def subset(self, indices: Indices, weights: Floats | None) -> "SparseRows":
-        return self._like(some_rows(self.matrix, indices, weights), self.n_columns, weights)
+        return self._like(some_rows(self.matrix, indices), self.n_columns, weights)
 
     def narrowed(self, also: Floats | None = None) -> tuple["SparseRows", Indices]:
         """These rows on the columns that they or `also` use, if that saves much; those columns."""
@@ -182,7 +190,7 @@ class SparseRows(Rows):
             costs = self.subset(tied[first:last], None).distances(centers)
             rows, nearest = np.nonzero(costs == costs.min(axis=1, keepdims=True))
             pairs.append(np.stack([rows + first, nearest]))
-        return Ties(self.matrix.weights[tied], *np.concatenate(pairs, axis=1))
+        return Ties(self.row_weights[tied], *np.concatenate(pairs, axis=1))
 
     def renumber(self, order: Indices) -> None:
         labels = np.argsort(order).astype(np.int32).take(self._found.labels)
@@ -190,7 +198,7 @@ class SparseRows(Rows):
         self._running = self._given = self._given_lanes = self._next = None
 
     def _measure_squares(self) -> float:
-        squares = float(np.einsum("i,i->", self.averaged.squares, self.matrix.weights))
+        squares = float(np.einsum("i,i->", self.averaged.squares, self.row_weights))
         if not squares < LARGEST_SQUARES:
             raise InputError(TOO_LARGE)
         if self.averaged.squares.max() < SMALLEST_SCORE and self.matrix.values.any():
@@ -224,6 +232,18 @@ class SparseRows(Rows):
             matrix = on_columns(self.compared, columns)
         return matrix, lay(centers, columns, self.metric, self.workers)
 
+    def _scores(self, centers: Array) -> Floats:
+        """Each row's score against its own center."""
+        if centers is self._given:
+            return self._found.scores
+        (matrix, lanes), labels = self._pair(centers), self._own_labels(centers)
+        scores = np.empty(self.n_rows)
+        self.workers.map(
+            lambda _, span: score_sparse_own(matrix, lanes, span, labels, scores),
+            self._split(lanes),
+        )
+        return scores
+
     def _score_rows(self, kernel: Any, matrix: Matrix, lanes: Lanes, *rest: Any) -> None:
         def score(_: int, span: tuple[int, int]) -> None:
             kernel(matrix, lanes, span, *rest, aligned_zeros(lanes.squares.shape, np.float64))
@@ -238,8 +258,9 @@ class SparseRows(Rows):
     def _lane_totals(self, fresh: bool) -> LaneTotals:
         if self._running is None or (fresh and not self._running.fresh):
             self._running = None  # frees the old sums first
+            shape = self._k, self.n_columns
             self._running = LaneTotals(
-                self.averaged, self.n_columns, self._k, self._found.labels, self.workers
+                self.averaged, self.row_weights, self._found.labels, shape, self.workers
             )
         return self._running
 

@@ -84,12 +84,20 @@ def _unset_cells(columns: int, width: int) -> Floats:
 class LaneTotals:
     """Each cluster's sums, changed only for the rows that move. Threads share out the clusters."""
 
-    def __init__(self, matrix: Matrix, columns: int, k: int, labels: Labels, workers: Workers):
-        self.matrix, self.k, self.workers = matrix, k, workers
+    def __init__(
+        self,
+        matrix: Matrix,
+        weights: Floats,
+        labels: Labels,
+        shape: tuple[int, int],
+        workers: Workers,
+    ):
+        k, columns = shape
+        self.matrix, self.weights, self.k, self.workers = matrix, weights, k, workers
         self.sums = aligned_zeros((columns, padded(k, STRIP)), np.float64)
         self._tallies, self._peaks = np.zeros((2, k, 3))
-        weights, counts = self._tallies[:, WEIGHT], self._tallies[:, COUNT]
-        self.totals = Totals(np.zeros(columns), self.sums[:, :k].T, weights, counts)
+        tallies = self._tallies[:, WEIGHT], self._tallies[:, COUNT]
+        self.totals = Totals(np.zeros(columns), self.sums[:, :k].T, *tallies)
         self._add(np.arange(len(labels)), labels, 1.0)
         self.fresh = True
 
@@ -114,7 +122,7 @@ class LaneTotals:
             if len(shares) > 1:
                 own = labels[some]
                 some = some[(clusters[0] <= own) & (own < clusters[1])]
-            add_to_sums(self.matrix, some, labels, sign, self.sums, self._tallies)
+            add_to_sums(self.matrix, self.weights, some, labels, sign, (self.sums, self._tallies))
 
         for first, last in ranges(len(rows), task_count(ADDING_CYCLES * cells, 1)):
             self.workers.map(partial(add, rows[first:last]), shares)

@@ -14,6 +14,7 @@ from kentroid.kernels.sparse_matrix import (
     Matrix,
     compress,
     inspect_rows,
+    keep_cells,
     mark_columns,
     renumber_columns,
 )
@@ -25,19 +26,16 @@ TOO_SMALL = "the values are so small that their squares vanish; scale them up"
 INSPECTION_CYCLES = 4  # a cell
 
 
-def matrix_from(data: Any, weights: Floats | None, workers: Workers) -> Matrix:
+def matrix_from(data: Any, workers: Workers) -> Matrix:
     """The rows of a SciPy matrix of any format, which is never written."""
     cells, (n_rows, n_columns) = data.tocsr(), data.shape
     if len(cells.indptr) != n_rows + 1 or len(cells.indices) != len(cells.data):
         _refuse_malformed()
-    columns = cells.indices
-    if columns.dtype != np.int32:  # one that is out of range must stay so
-        columns = columns.clip(-1, n_columns, np.empty(len(columns), np.int32), casting="unsafe")
-    matrix, repeats = _inspected(cells.indptr, columns, cells.data, n_columns, weights, workers)
+    matrix, repeats = _inspected(cells.indptr, cells.indices, cells.data, n_columns, workers)
     if repeats:
         cells = cells.copy()
         cells.sum_duplicates()
-        return matrix_from(cells, weights, workers)
+        return matrix_from(cells, workers)
     return matrix
 
 
@@ -45,7 +43,7 @@ def compressed(dense: Floats, workers: Workers) -> Matrix:
     starts = np.empty(len(dense) + 1, np.int64)
     columns, values = np.empty(dense.size + 1, np.int32), np.empty(dense.size + 1)
     compress(frozen(dense), starts, columns, values)
-    return _inspected(starts, columns, values, dense.shape[1], None, workers)[0]
+    return _inspected(starts, columns, values, dense.shape[1], workers)[0]
 
 
 def with_unit_length(matrix: Matrix) -> Matrix:
@@ -54,29 +52,30 @@ def with_unit_length(matrix: Matrix) -> Matrix:
         if matrix.values[matrix.starts[row] : matrix.starts[row + 1]].any():
             raise RowError(row, None, "has values so small that their squares vanish")
         raise RowError(row, None, "is all zeros, so it has no cosine distance to anything")
-    return matrix._replace(factors=1 / np.sqrt(matrix.squares), squares=matrix.factors)
+    return matrix._replace(factors=1 / np.sqrt(matrix.squares), squares=np.ones(len(short)))
 
 
-def some_rows(matrix: Matrix, rows: Indices, weights: Floats | None = None) -> Matrix:
+def some_rows(matrix: Matrix, rows: Indices) -> Matrix:
     firsts = matrix.starts[rows]
     lengths, starts = matrix.starts[rows + 1] - firsts, np.zeros(len(rows) + 1, np.int64)
     np.cumsum(lengths, out=starts[1:])
     entries = np.repeat(firsts - starts[:-1], lengths)
     entries += np.arange(len(entries))
     return Matrix(
-        starts=frozen(starts),
+        starts=_narrowest(starts),
         columns=frozen(matrix.columns.take(entries)),
         values=frozen(matrix.values.take(entries)),
-        factors=matrix.factors[rows],
+        factors=matrix.factors[rows] if len(matrix.factors) else matrix.factors,
         squares=matrix.squares[rows],
-        weights=frozen(np.ones(len(rows)) if weights is None else weights),
     )
 
 
 def dense_copy(matrix: Matrix, n_columns: int) -> Floats:
     owners = np.repeat(np.arange(len(matrix.squares)), np.diff(matrix.starts))
     cells = np.zeros((len(matrix.squares), n_columns))
-    cells[owners, matrix.columns] = matrix.values * matrix.factors[owners]
+    cells[owners, matrix.columns] = matrix.values * (
+        matrix.factors[owners] if len(matrix.factors) else 1
+    )
     return cells
 
 
@@ -95,26 +94,30 @@ def on_columns(matrix: Matrix, columns: Indices) -> Matrix:
     return matrix._replace(columns=frozen(renumbered))
 
 
+def cut_to_columns(matrix: Matrix, columns: Indices, n_columns: int, workers: Workers) -> Matrix:
+    """As `on_columns`, but leaving out the cells of any other column."""
+    places = np.full(n_columns, -1, np.int32)
+    places[columns] = np.arange(len(columns))
+    starts, kept = np.empty_like(matrix.starts), np.empty_like(matrix.columns)
+    values = np.empty_like(matrix.values)
+    keep_cells(matrix, places, starts, kept, values)
+    return _inspected(starts, kept, values, len(columns), workers)[0]
+
+
 def _inspected(
-    starts: Array,
-    columns: Array,
-    values: Array,
-    n_columns: int,
-    weights: Floats | None,
-    workers: Workers,
+    starts: Array, columns: Array, values: Array, n_columns: int, workers: Workers
 ) -> tuple[Matrix, int]:
     """The matrix of these arrays, and how many of its cells repeat a column of their row."""
     n_rows, n_cells = len(starts) - 1, int(starts[-1])
-    if starts[0] or n_cells < 0:
+    columns = _narrowest(columns[:n_cells])
+    if starts[0] or n_cells < 0 or columns.dtype != np.int32:
         _refuse_malformed()
-    ones = np.ones(n_rows)
     matrix = Matrix(
-        starts=frozen(starts.astype(np.int64, copy=False)),
-        columns=frozen(columns[:n_cells]),
+        starts=_narrowest(starts),
+        columns=columns,
         values=frozen(values[:n_cells].astype(exact_float(values.dtype), copy=False)),
-        factors=ones,
+        factors=np.empty(0),
         squares=np.empty(n_rows),
-        weights=frozen(ones if weights is None else weights),
     )
     # Each task keeps a mark for every column, so there are few unless the cells outweigh that.
     tasks = task_count(INSPECTION_CYCLES * n_cells, min(workers.count, n_cells // n_columns + 1))
@@ -127,6 +130,14 @@ def _inspected(
     if not matrix.squares.max() < LARGEST_SQUARES:
         _refuse_values(matrix)
     return matrix, sum(repeats)
+
+
+def _narrowest(indices: Array) -> Array:
+    """As int32 if they fit, so that the kernels are nearly always compiled for that alone."""
+    fits = (
+        indices.dtype == np.int32 or 0 <= indices.min(initial=0) <= indices.max(initial=0) < 2**31
+    )
+    return frozen(indices.astype(np.int32 if fits else np.int64, copy=False))
 
 
 def _refuse_malformed() -> NoReturn:

@@ -22,7 +22,7 @@ def sparse_rounds(rows: SparseRows, seeds: Floats, chances: Floats) -> Indices:
     blank = lanes_of(cells, np.zeros((0, 3, cells.shape[1])), ones, pool.metric)
     costs = np.empty((pool.n_rows, trials))
     for spots in chances:
-        running = np.cumsum(matrix.weights * nearest)
+        running = np.cumsum(pool.row_weights * nearest)
         if running[-1] <= 0:
             break
         candidates = np.searchsorted(running, spots * running[-1], "right")
@@ -32,7 +32,7 @@ def sparse_rounds(rows: SparseRows, seeds: Floats, chances: Floats) -> Indices:
         add_to_lanes(matrix, candidates, places, -ones, blank)
         blank.measures.fill(0)
         nearer = np.minimum(costs.T, nearest, order="C")
-        best = np.einsum("ij,j->i", nearer, matrix.weights).argmin()
+        best = np.einsum("ij,j->i", nearer, pool.row_weights).argmin()
         nearest = nearer[best]
         chosen.append(candidates[best])
     return np.array(chosen, np.intp)

@@ -72,9 +72,8 @@ class SparseClusters:
         self._sets = [_ScaledCenters(centers, rows) for centers in clusters.places]
 
     def assign(self, rows: Any) -> float:
-        self._scan, weights = rows.scan(self._sets[-1].lanes, rows.compared), rows.matrix.weights
-        score = np.einsum("i,i->", self._scan.scores, weights) / weights.sum()
-        return float(score * rows.metric.cost_factor(rows.n_columns))
+        self._scan = rows.scan(self._sets[-1].lanes, rows.compared)
+        return rows.cost_of(self._scan.scores) / rows.row_weights.sum()
 
     def absorbed(self, rows: Any) -> "SparseClusters":
         added = np.bincount(self._scan.labels, rows.weights, len(self.weights))
@@ -95,8 +94,7 @@ class SparseClusters:
         """The labels and each cluster's cost, unless writing the centers out could change one."""
         slack = CENTER_ROUNDINGS * float(np.finfo(dtype).eps) + DOT_ROUNDING
         labels, scores, tied = rows.scan(self._sets[0].lanes, rows.compared, slack)
-        costs = np.bincount(labels, scores * rows.matrix.weights, len(self.weights))
-        return None if tied.any() else (labels, costs * rows.metric.cost_factor(rows.n_columns))
+        return None if tied.any() else (labels, rows.costs_of(scores, labels, len(self.weights)))
 
     def __reduce__(self) -> tuple[Any, ...]:
         """A pickle may be loaded read-only."""
@@ -122,7 +120,7 @@ class _ScaledCenters:
                 cells = self.lanes.cells
                 self.lanes = divided(cells, divisors, cells, rows.metric, rows.workers)
                 divisors = np.ones(k)
-        gains = rows.matrix.weights / np.where(added > 0, weights, 1)[labels] * divisors[labels]
+        gains = rows.row_weights * (divisors / np.where(added > 0, weights, 1)).take(labels)
         add_to_lanes(rows.averaged, np.arange(rows.n_rows), labels, gains, self.lanes)
         self.lanes = lanes_of(self.lanes.cells, self.lanes.measures[None], divisors, rows.metric)
         self._divisors = divisors

@@ -11,7 +11,7 @@ import numpy as np
 from kentroid.kernels.arrays import Array, Floats, Indices, Labels
 from kentroid.kernels.compiling import Code, inline, kernel, primitive
 from kentroid.kernels.cpu import STRIP
-from kentroid.kernels.sparse_matrix import Matrix, value_at
+from kentroid.kernels.sparse_matrix import Matrix, factor_of, value_at
 from kentroid.kernels.vectors import (
     Vector,
     at,
@@ -137,15 +137,21 @@ def finish_lanes(stripes: Floats, divisors: Floats, unit_length: bool, lanes: La
 
 @kernel
 def add_to_sums(
-    matrix: Matrix, rows: Indices, labels: Labels, sign: float, sums: Floats, tallies: Floats
+    matrix: Matrix,
+    weights: Floats,
+    rows: Indices,
+    labels: Labels,
+    sign: float,
+    totals: tuple[Floats, Floats],
 ) -> None:
     """Add rows to the sums of the clusters that they are labeled with, or take them away."""
+    sums, tallies = totals
     for place in range(len(rows)):
         coming = rows[min(place + ROWS_AHEAD, len(rows) - 1)]
         _fetch_early(matrix, coming, sums, at(labels, coming))
         row = rows[place]
-        cluster, factor = np.uint32(at(labels, row)), at(matrix.factors, row)
-        weight = sign * at(matrix.weights, row)
+        cluster, factor = np.uint32(at(labels, row)), factor_of(matrix, row)
+        weight = sign * at(weights, row)
         tallies[cluster, WEIGHT] += weight
         tallies[cluster, COUNT] += sign if weight else 0.0
         tallies[cluster, SQUARES] += weight * at(matrix.squares, row)
@@ -163,7 +169,7 @@ def add_to_lanes(
         coming = min(place + ROWS_AHEAD, len(rows) - 1)
         _fetch_early(matrix, rows[coming], lanes.cells, centers[coming])
         row, center = rows[place], np.uint32(centers[place])
-        gain = gains[place] * at(matrix.factors, row)
+        gain = gains[place] * factor_of(matrix, row)
         gained = gained_lost = dropped = dropped_lost = 0.0
         for entry in range(at(matrix.starts, row), at(matrix.starts, row + 1)):
             column = np.uint32(at(matrix.columns, entry))

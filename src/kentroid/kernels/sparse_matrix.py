@@ -14,12 +14,16 @@ MALFORMED = -1
 class Matrix(NamedTuple):
     """Compressed rows. A row's columns may be in any order, but none comes twice."""
 
-    starts: Array  # (rows + 1,) int64
+    starts: Array  # (rows + 1,) int32, or int64 if the cells are too many
     columns: Labels
     values: Array  # float32 or float64
-    factors: Floats  # (rows,): what a row is multiplied by before it is used
+    factors: Floats  # (rows,): what a row is multiplied by before it is used; or empty
     squares: Floats  # (rows,): of the row so multiplied
-    weights: Floats  # (rows,)
+
+
+@inline
+def factor_of(matrix: Matrix, row: int) -> float:
+    return at(matrix.factors, row) if len(matrix.factors) else 1.0
 
 
 @inline
@@ -62,7 +66,32 @@ def renumber_columns(columns: Labels, places: Labels, renumbered: Labels) -> Non
 
 
 @kernel
-def compress(dense: Floats, starts: Indices, columns: Labels, values: Floats) -> None:
+def measure_columns(matrix: Matrix, weights: Floats, squares: Floats, counts: Indices) -> None:
+    """Add up each column's weighted squares, and count its cells."""
+    for row in range(len(matrix.squares)):
+        weight = weights[row] * factor_of(matrix, row) * factor_of(matrix, row)
+        for entry in range(at(matrix.starts, row), at(matrix.starts, row + 1)):
+            column = np.uint32(at(matrix.columns, entry))
+            squares[column] += weight * value_at(matrix, entry) * value_at(matrix, entry)
+            counts[column] += 1
+
+
+@kernel
+def keep_cells(
+    matrix: Matrix, places: Labels, starts: Array, columns: Labels, values: Array
+) -> None:
+    """List the cells whose columns have a place, which is their new column."""
+    count = starts[0] = 0
+    for row in range(len(matrix.squares)):
+        for entry in range(at(matrix.starts, row), at(matrix.starts, row + 1)):
+            place = at(places, at(matrix.columns, entry))
+            columns[np.uint64(count)], values[np.uint64(count)] = place, at(matrix.values, entry)
+            count += place >= 0
+        starts[row + 1] = count
+
+
+@kernel
+def compress(dense: Floats, starts: Array, columns: Labels, values: Floats) -> None:
     """List the cells that are not zero. There must be room for them all and one more."""
     count = starts[0] = 0
     for row in range(len(dense)):

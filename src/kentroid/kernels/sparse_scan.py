@@ -6,7 +6,7 @@ from kentroid.kernels.arrays import Array, Floats, Labels
 from kentroid.kernels.compiling import inline, kernel, step
 from kentroid.kernels.cpu import STRIP
 from kentroid.kernels.sparse_centers import LOST, TOTAL, Lanes, add_exactly
-from kentroid.kernels.sparse_matrix import Matrix, value_at
+from kentroid.kernels.sparse_matrix import Matrix, factor_of, value_at
 from kentroid.kernels.vectors import (
     at,
     bits,
@@ -94,7 +94,7 @@ def _score_row(matrix: Matrix, row: int, lanes: Lanes, scores: Floats) -> float:
     elif width > whole:
         _find_dots(matrix, row, lanes.cells, whole, 1, scores)
 
-    squares, twice = at(matrix.squares, row), 2 * at(matrix.factors, row)
+    squares, twice = at(matrix.squares, row), 2 * factor_of(matrix, row)
     least = strip_of(np.inf)
     for lane in range(0, width, STRIP):
         dots = load_strip(scores, lane) * load_strip(lanes.factors, lane)
@@ -142,7 +142,7 @@ def _rescore(matrix: Matrix, row: int, lanes: Lanes, scores: Floats) -> float:
 @step
 def _direct_score(matrix: Matrix, row: int, lanes: Lanes, lane: int) -> float:
     """Differences on the row's cells, plus the squares of the center's other cells."""
-    row_factor, factor = matrix.factors[row], lanes.factors[lane]
+    row_factor, factor = factor_of(matrix, row), lanes.factors[lane]
     score = covered = lost = 0.0
     for entry in range(matrix.starts[row], matrix.starts[row + 1]):
         cell = at(lanes.cells, (at(matrix.columns, entry), lane))
