@@ -153,10 +153,10 @@ class KMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, Ba
             self._fit_first_batch(rows, self._settings(X))
             return self
         stream = self._stream_from(rows, self._settings(X).init) if first else self._open_stream()
-        stream.update(rows, rows.dtype if first else self.cluster_centers_.dtype)
+        stream.update(rows, rows.dtype if first else stream.dtype)
         self._stream, self.n_steps_ = stream, 1 if first else self.n_steps_ + 1
-        self.cluster_centers_, self.sizes_ = stream.centers, stream.clusters.weights
-        for name in OF_THE_BATCH:
+        self.sizes_ = stream.clusters.weights
+        for name in ("cluster_centers_", *OF_THE_BATCH):
             self.__dict__.pop(name, None)
         self._unlabeled = rows
         if not kept:
@@ -193,6 +193,8 @@ class KMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, Ba
     def __getattr__(self, name: str) -> Any:
         if name in OF_THE_BATCH:
             self._label_batch()
+        elif name == "cluster_centers_" and self._stream is not None:
+            self.cluster_centers_ = self._stream.centers
         return object.__getattribute__(self, name)
 
     def __getstate__(self) -> Any:
@@ -200,7 +202,7 @@ class KMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, Ba
         return super().__getstate__()
 
     def __sklearn_is_fitted__(self) -> bool:
-        return hasattr(self, "cluster_centers_")
+        return self._stream is not None or hasattr(self, "cluster_centers_")
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
@@ -240,8 +242,9 @@ class KMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, Ba
 
     def _open_stream(self) -> Stream:
         """The stream so far, or else one that goes on from the centers that the estimator has."""
-        if self._stream is not None and self._stream.centers is self.cluster_centers_:
-            return self._stream
+        stream, shown = self._stream, self.__dict__.get("cluster_centers_")
+        if stream is not None and (shown is None or shown is stream.centers):
+            return stream
         return self._new_stream(self.cluster_centers_, self.sizes_, self.inertia_)
 
     def _new_stream(self, centers: Array, sizes: Array, cost: float) -> Stream:
@@ -251,8 +254,7 @@ class KMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, Ba
 
     def _label_batch(self) -> None:
         if (rows := self._unlabeled) is not None and self._stream is not None:
-            self.labels_ = rows.nearest(self._stream.centers)
-            self.costs_ = rows.costs(self._stream.centers)
+            self.labels_, self.costs_ = self._stream.label(rows)
             self.inertia_ = float(self.costs_.sum())
             self._unlabeled = None
 
