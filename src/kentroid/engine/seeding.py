@@ -6,13 +6,14 @@ a handful of passes over the data instead of k.
 """
 
 import math
-from typing import Any
 
 import numpy as np
 
 from kentroid.engine.dense import DenseRows
 from kentroid.engine.rows import Rows
 from kentroid.engine.screening import float_cycles
+from kentroid.engine.sparse import SparseRows
+from kentroid.engine.sparse_seeding import sparse_rounds
 from kentroid.engine.threads import ranges, task_count
 from kentroid.kernels.arrays import Floats, Indices
 from kentroid.kernels.cpu import LANES
@@ -49,7 +50,8 @@ def more_seeds(
     pool = rows.in_memory() if len(drawn) == rows.n_rows else rows.subset(drawn, weights)
     if isinstance(pool, DenseRows):
         return drawn[_dense_rounds(pool, seeds, chances)]
-    return drawn[_sparse_rounds(pool, seeds, chances)]
+    assert isinstance(pool, SparseRows)
+    return drawn[sparse_rounds(pool, seeds, chances)]
 
 
 def _trials(k: int) -> int:
@@ -85,23 +87,6 @@ def _dense_rounds(rows: DenseRows, seeds: Floats, chances: Floats) -> Indices:
         if end < last:
             return chosen[:end].astype(np.intp)
     return chosen.astype(np.intp)
-
-
-def _sparse_rounds(rows: Any, seeds: Floats, chances: Floats) -> Indices:
-    """As `_dense_rounds`. Candidates are dense, so they get only the columns that the pool uses."""
-    nearest, chosen = rows.nearest_costs(seeds), []
-    pool, _ = rows.narrowed()
-    weights = np.ones(rows.n_rows) if rows.weights is None else rows.weights
-    for spots in chances:
-        running = np.cumsum(weights * nearest)
-        if running[-1] <= 0:
-            break
-        candidates = np.searchsorted(running, spots * running[-1], "right")
-        nearer = np.minimum(pool.distances(pool.take(candidates)), nearest[:, None])
-        best = np.einsum("ij,i->j", nearer, weights).argmin()
-        nearest = nearer[:, best]
-        chosen.append(candidates[best])
-    return np.array(chosen, np.intp)
 
 
 def _pool_of(rows: DenseRows, seeds: Floats) -> Pool:
