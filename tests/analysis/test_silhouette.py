@@ -41,6 +41,25 @@ def test_equals_scikit_learn(n_rows, n_columns, k, metric, seed):
     assert silhouette_score(X, labels, metric) == pytest.approx(expected, abs=1e-10)
 
 
+@pytest.mark.parametrize("metric", METRIC_NAMES)
+def test_wide_rows_equal_scikit_learn(metric):
+    rng = np.random.default_rng(0)
+    labels = rng.integers(3, size=300)
+    X = rng.normal(size=(3, 400))[labels] + rng.normal(size=(300, 400))
+    X = (X > 0).astype(float) if metric == "hamming" else X
+    expected = metrics.silhouette_score(X, labels, metric=metric)
+    assert silhouette_score(X, labels, metric) == pytest.approx(expected, abs=1e-8)
+
+
+@pytest.mark.parametrize("factor", [1e-100, 1, 1e100])
+def test_wide_rows_keep_their_accuracy_beside_a_remote_cluster(factor):
+    rng = np.random.default_rng(0)
+    labels = rng.integers(3, size=200)
+    X = rng.normal(size=(200, 300)) + np.array([0, 1e9, 1e9 + 1])[labels, None]
+    expected = metrics.silhouette_score(cdist(X, X), labels, metric="precomputed")
+    assert silhouette_score(X * factor, labels) == pytest.approx(expected, abs=1e-8)
+
+
 def test_weights_count_in_the_mean_distances():
     rng = np.random.default_rng(0)
     X, labels, weights = rng.normal(size=(90, 3)), rng.integers(3, size=90), rng.random(90)

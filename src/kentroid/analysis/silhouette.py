@@ -1,5 +1,7 @@
-"""The exact silhouette, in memory that grows only with the number of rows."""
+"""The silhouette over every pair of rows, in memory that grows only with the number of rows."""
 
+import math
+import sys
 from typing import Any
 
 import numpy as np
@@ -9,13 +11,16 @@ from kentroid.engine.errors import InputError
 from kentroid.engine.metrics import metric_named
 from kentroid.engine.sources import rows_of
 from kentroid.engine.threads import LONGEST_TASK, ranges
-from kentroid.kernels.arrays import Array, Floats
+from kentroid.kernels.arrays import Array, Floats, Indices
 from kentroid.kernels.cpu import LANES
-from kentroid.kernels.silhouette import Clusters, Scratch, sum_distances
+from kentroid.kernels.silhouette import ROWS_AT_ONCE, Clusters, Scratch, sum_distances
 from kentroid.kernels.table import aligned_zeros, padded
 
 _BLOCK_ROWS = 16, 512  # fewer would spend their time gathering tiles; more would leave the cache
-_BLOCK_CELLS = 2**18
+_BLOCK_CELLS = 2**20
+_CELLS_A_CYCLE = 16
+_WIDE = 256  # columns; from here float32 doubles the speed, and its rounding averages out
+_LARGEST_EXPONENT = 50  # of a scaled cell: its square, summed over any row, fits float32
 _TASKS_PER_THREAD = 4  # between merges; each has a total for every row
 
 
@@ -60,9 +65,10 @@ def silhouettes(rows: DenseRows, labels: Array, squared: bool = False) -> Floats
 
 def _distances(rows: DenseRows, clusters: Clusters, as_length: bool) -> tuple[Floats, Floats]:
     """By place: the total distance to the row's own cluster, and the least mean to another."""
-    n_rows, width = rows.n_rows, rows.n_columns + 1
-    # About eight cells are compared in a cycle. Blocks ignore the thread count, so sums do too.
-    block = int(np.clip(min(8 * LONGEST_TASK / n_rows, _BLOCK_CELLS) / width, *_BLOCK_ROWS))
+    n_rows, width = rows.n_rows, rows.n_columns
+    # Blocks ignore the thread count, so sums do too.
+    cells = min(_CELLS_A_CYCLE * LONGEST_TASK / n_rows, _BLOCK_CELLS)
+    block = int(np.clip(cells / width, *_BLOCK_ROWS))
     starts = [0, *clusters.ends.tolist()]
     tasks = [
         (cluster, start + first, start + last)
@@ -70,11 +76,10 @@ def _distances(rows: DenseRows, clusters: Clusters, as_length: bool) -> tuple[Fl
         for first, last in ranges(size, -(-size // block))
     ]
     own, nearest = np.zeros(n_rows), np.full(n_rows, np.inf)
+    scale = _float32_scale(rows) if width >= _WIDE else None
 
     def measure(_: int, task: tuple[int, int, int]) -> Floats:
-        count = padded(task[2] - task[1], 2)
-        tile = aligned_zeros((width, LANES), np.float64)
-        scratch = Scratch(np.empty((count, width)), tile, np.empty(count), np.empty(n_rows))
+        scratch = _scratch(rows, clusters.order[task[1] : task[2]], scale)
         sum_distances(rows.metric.norm, as_length, rows.table, clusters, *task, scratch, nearest)
         return scratch.totals
 
@@ -92,3 +97,27 @@ def _distances(rows: DenseRows, clusters: Clusters, as_length: bool) -> tuple[Fl
                 np.minimum(nearest[last:], means, out=nearest[last:])
                 to_cluster[last:] = 0
     return own, nearest
+
+
+def _float32_scale(rows: DenseRows) -> float:
+    """A power of two that puts the cells in float32's range. It cancels out of a silhouette."""
+    cells = rows.table.cells
+    largest = 1.0 if rows.metric.unit_length else float(max(cells.max(), -cells.min()))
+    return 2.0 ** min(_LARGEST_EXPONENT - math.frexp(largest)[1], sys.float_info.max_exp - 1)
+
+
+def _scratch(rows: DenseRows, block: Indices, float32_scale: float | None) -> Scratch:
+    count, width = padded(len(block), ROWS_AT_ONCE), rows.n_columns
+    dtype, origin = np.float64 if float32_scale is None else np.float32, np.zeros(width)
+    if float32_scale:  # about the block's mean, rounding is small beside the distances to it
+        origin = rows.metric.prepared_centers(rows.table.cells[block]).mean(axis=0)
+    return Scratch(
+        origin,
+        float32_scale or 1.0,
+        block=np.empty((count, width), dtype),
+        block_weights=np.empty(count),
+        tile=aligned_zeros((width, LANES), dtype),
+        tile_weights=np.empty(LANES),
+        sums=np.empty(count),
+        totals=np.empty(rows.n_rows),
+    )
