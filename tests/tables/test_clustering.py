@@ -7,7 +7,7 @@ import pytest
 
 import kentroid
 from kentroid.engine.errors import ClusteringWarning, InputError
-from kentroid.tables import delimited, features, reading, writing
+from kentroid.tables import delimited, frames, matrices, writing
 from kentroid.tables import table as tables
 
 EXAMPLES = Path(__file__).parents[2] / "examples"
@@ -40,11 +40,6 @@ def test_codes_describe_and_do_not_decide(rng):
 def test_says_that_one_outlying_row_took_a_cluster(extra):
     (note,) = kentroid.cluster({"x": [0, 1, 10, 11, 1000], **extra}, k=2).notes
     assert note.startswith("One outlying row took cluster 1")
-
-
-def test_measurements_with_units_are_not_dropped_quietly(rng):
-    columns = {"x": rng.normal(size=30), "mass": [f"{n} kg" for n in range(30)]}
-    assert "'mass'" in kentroid.cluster(columns, k=2).notes[0]
 
 
 def test_a_weight_is_that_many_copies():
@@ -125,9 +120,9 @@ def test_streaming_gives_the_result_of_reading_at_once(tmp_path, monkeypatch, rn
     at_once.write(tmp_path / "at_once.csv")
 
     monkeypatch.setattr(delimited, "BLOCK_CHARACTERS", 9000)
-    monkeypatch.setattr(reading, "BATCH_CELLS", 500)
+    monkeypatch.setattr(frames, "BATCH_CELLS", 500)
     monkeypatch.setattr(tables, "KEPT_BYTES", 0)
-    monkeypatch.setattr(features, "MATRIX_BYTES", 0)
+    monkeypatch.setattr(matrices, "MATRIX_BYTES", 0)
     streamed = kentroid.cluster(path, k=3)
     assert isinstance(streamed.matrix, np.memmap)
     assert streamed.matrix.dtype == (np.float32 if extension == "npy" else np.float64)
@@ -161,11 +156,6 @@ def test_a_result_reports_shows_itself_and_spares_its_input(tmp_path):
             write(source)
 
 
-def test_a_code_for_missing_gets_a_note(rng):
-    readings = {"heat": [-999, *rng.normal(size=40)], "wind": rng.normal(size=41)}
-    assert any("-999 in 'heat'" in note for note in kentroid.cluster(readings, k=2).notes)
-
-
 def test_a_pandas_category_of_numbers_only_describes(rng):
     frame = pd.DataFrame({"x": rng.normal(size=40), "shop": pd.Categorical(np.arange(40) % 7)})
     assert kentroid.cluster(frame, k=2).features == ["x"]
@@ -183,13 +173,13 @@ def test_embeddings_are_features_and_are_written_back_whole(rng, tmp_path, monke
 
     ragged = {"emb": [*vectors[1:].tolist(), [1.0]], "price": frame["price"]}
     assert kentroid.cluster(ragged, k=3).features == ["price"]
-    monkeypatch.setattr(reading, "_LIST_ROWS", 10)
+    monkeypatch.setattr(frames, "_LIST_ROWS", 10)
     with pytest.raises(InputError, match="3 numbers in every row"):
         kentroid.cluster(ragged, k=3)
 
 
 def test_rows_that_wait_on_disk_reach_parquet_in_order(rng, tmp_path, monkeypatch):
-    monkeypatch.setattr(reading, "BATCH_CELLS", 20)
+    monkeypatch.setattr(frames, "BATCH_CELLS", 20)
     monkeypatch.setattr(writing, "_HELD_BYTES", 500)
     frame = pl.DataFrame({"x": rng.normal(size=90), "y": rng.normal(size=90)})
     kentroid.cluster(frame, k=2).write(tmp_path / "labeled.parquet")

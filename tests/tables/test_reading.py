@@ -15,7 +15,7 @@ from hypothesis import strategies as st
 
 from kentroid.engine.errors import InputError
 from kentroid.tables import delimited
-from kentroid.tables.numeric import numeric_matrix
+from kentroid.tables.numeric import numeric_columns
 from kentroid.tables.reading import ReadOptions, read_table
 
 CLEAN = 'name,x,y\n"Ann, A",1.5,1200\nBob,2.25,30\nCy,-3,4\n'
@@ -40,7 +40,7 @@ def cells(table):
 
 
 def numbers(table):
-    return numeric_matrix(table, gaps=True).values
+    return numeric_columns(table, left_out=()).matrix(gaps=True)
 
 
 SAME_AS_CLEAN = {
@@ -199,7 +199,7 @@ def test_a_workbook_keeps_every_digit_and_finds_its_table(tmp_path):
         book.add_worksheet("Other").write_column("A1", ["z", 1, 2])
     table = read_table(tmp_path / "book.xlsx")
     assert table.columns == ["id", "x", "y", "day"]
-    values = numeric_matrix(table, ["x", "y"], gaps=True).values
+    values = numeric_columns(table, ["x", "y"]).matrix(gaps=True)
     np.testing.assert_array_equal(values, [[1 / 3, 1e-12], [2, np.nan], [3, 5]])
     assert cells(table)[0][::3] == ["007", datetime.date(2024, 1, 3)]
     assert table.row_number(1) == 6

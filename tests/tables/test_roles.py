@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from kentroid.engine.errors import InputError
-from kentroid.tables import reading
+from kentroid.tables import frames
 from kentroid.tables import survey as surveying
 from kentroid.tables.features import plan_encoder
 from kentroid.tables.reading import read_table
@@ -151,7 +151,7 @@ def test_too_many_categories_are_refused():
 
 @pytest.mark.parametrize("batch_cells", [7, 2**22])
 def test_scaling_matches_numpy_whatever_the_batches(monkeypatch, batch_cells):
-    monkeypatch.setattr(reading, "BATCH_CELLS", batch_cells)
+    monkeypatch.setattr(frames, "BATCH_CELLS", batch_cells)
     x = rng.lognormal(size=(N, 2)) + np.array([0, 1e9])
     x[:5, 0] = np.nan
     low, lower, median, upper, high = np.nanpercentile(x, [0, 25, 50, 75, 100], axis=0)
@@ -169,6 +169,6 @@ def test_the_sample_is_even_and_ignores_the_batches(monkeypatch):
     monkeypatch.setattr(surveying, "SAMPLE_ROWS", 400)
     x = np.arange(10_000.0)
     in_one = survey(read_table(x)).columns[0].numbers.sample
-    monkeypatch.setattr(reading, "BATCH_CELLS", 700)
+    monkeypatch.setattr(frames, "BATCH_CELLS", 700)
     assert survey(read_table(x)).columns[0].numbers.sample.tolist() == in_one.tolist()
     assert np.bincount(in_one.astype(int) % 4) == pytest.approx([100] * 4, abs=5)

@@ -34,6 +34,7 @@ def fit(
     exclude: options.Exclude = None,
     weights: Annotated[str | None, Option(metavar="COLUMN", help="Each row's weight.")] = None,
     scale: Annotated[str | None, Option(metavar="NAME", help=_SCALES)] = None,
+    missing_codes: options.MissingCodes = True,
     effort: Annotated[
         float | None,
         Option(metavar="N", help="0 is plain k-means, 1 the usual search; more searches longer."),
@@ -75,6 +76,7 @@ def fit(
         exclude=exclude,
         weights=weights,
         scale=scale and scale.lower(),
+        missing_codes=missing_codes,
         effort="auto" if effort is None else effort,
         seed=seed,
         scheduler=scheduler,

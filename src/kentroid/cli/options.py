@@ -31,6 +31,9 @@ Decimal = Annotated[
 Header = Annotated[
     bool | None, Option("--header/--no-header", help="Whether there is a header; else detected.")
 ]
+MissingCodes = Annotated[
+    bool, Option(help="Whether a number such as -999, far outside its column, means missing.")
+]
 LabelsOnly = Annotated[
     bool, Option("--labels-only", help="Write the cluster column without the input's columns.")
 ]

@@ -13,7 +13,6 @@ from kentroid.engine.errors import InputError
 
 if TYPE_CHECKING:
     from kentroid.analysis.study import Study
-    from kentroid.tables.table import Table
 
 _SCALES = {"raw": "none", "equal range": "range", "equal variance": "standard"}
 _NORMS = {"1": 1, "2": 2, "inf": math.inf, "infinity": math.inf, "∞": math.inf}
@@ -32,6 +31,7 @@ def study(
     ] = 20,
     columns: options.Columns = None,
     exclude: options.Exclude = None,
+    missing_codes: options.MissingCodes = True,
     seed: options.Seed = 0,
     out: Annotated[
         Path | None, Option(metavar="DIR", help="The folder for results; else a new one.")
@@ -47,17 +47,17 @@ def study(
     from kentroid.analysis.study import run_study
     from kentroid.report.study_report import study_page
     from kentroid.tables.files import atomic_path, results_folder
-    from kentroid.tables.numeric import numeric_matrix
+    from kentroid.tables.kinds import Kind
+    from kentroid.tables.numeric import IDS_AND_DATES, numeric_columns
     from kentroid.tables.reading import ReadOptions, read_table
 
     ks, chosen_norms = _parse_ks(k), _parse_norms(norms)
     with progress() as show:
         table = read_table(file, ReadOptions(sheet, encoding, separator, decimal, header))
         folder = results_folder(out, table.path, "study", [_RUNS_FILE, _REPORT_FILE], force)
-        left_out = [*(exclude or ()), *(() if columns else _identifiers(table))]
-        matrices = {}
-        for scaling, scale in _SCALES.items():
-            names, matrices[scaling] = numeric_matrix(table, columns, left_out, scale, gaps=True)
+        left_out = IDS_AND_DATES | {Kind.ROW_NUMBERS}
+        numeric = numeric_columns(table, columns, exclude, missing_codes, left_out)
+        matrices = {name: numeric.matrix(scale, gaps=True) for name, scale in _SCALES.items()}
         found = run_study(
             matrices, ks, chosen_norms, runs, seed, lambda *at: show("Setting {} of {}".format(*at))
         )
@@ -68,12 +68,12 @@ def study(
             writer = csv.DictWriter(stream, records[0])
             writer.writeheader()
             writer.writerows(records)
-        page = study_page(found, names, table.name, options.as_command(context))
+        page = study_page(found, numeric.names, table.name, options.as_command(context))
         path.write_text(page, encoding="utf-8")
 
     for remark in [*table.notes, *found.notes]:
         note(remark)
-    say(f"{len(records):,} runs on {found.n_rows:,} rows of {', '.join(names)}.\n")
+    say(f"{len(records):,} runs on {found.n_rows:,} rows of {', '.join(numeric.names)}.\n")
     _print_best(found)
     say(f"\nWrote {folder / _RUNS_FILE} and {folder / _REPORT_FILE}")
 
@@ -91,16 +91,6 @@ def _parse_norms(text: str) -> list[float]:
     if not words or not set(words) <= _NORMS.keys():
         raise InputError(f"--norms must list some of 1, 2 and inf; got {text!r}")
     return sorted({_NORMS[word] for word in words})
-
-
-def _identifiers(table: "Table") -> list[str]:
-    """Ids, row numbers, years and dates, which would otherwise decide every unscaled run."""
-    from kentroid.tables.roles import Kind, kind_of
-    from kentroid.tables.survey import survey
-
-    facts = survey(table)
-    kinds = Kind.LABEL, Kind.ROW_NUMBERS, Kind.DATE
-    return [each.name for each in facts.columns if kind_of(each, facts.rows)[0] in kinds]
 
 
 def _print_best(found: "Study") -> None:

@@ -8,11 +8,14 @@ from pathlib import Path
 
 from kentroid.cli.terminal import print_table, printable, say
 from kentroid.clustering import Result
-from kentroid.clustering.cautions import counted
+from kentroid.tables.cells import counted, shortened
 from kentroid.tables.scaling import SCALES
 
 _MOST_LINES = 40  # of a table; the files have everything
 _MOST_ACROSS = 10  # clusters side by side
+_MOST_FEATURES_ACROSS = 6
+_WIDEST_CELL = 40
+_LINE_WIDTHS = 40, 100  # at least and at most
 
 
 def print_json(result: Result, judged: bool, files: dict[str, Path]) -> None:
@@ -64,7 +67,8 @@ def _notes(result: Result) -> list[str]:
 
 
 def _paragraph(text: str) -> None:
-    width = max(min(shutil.get_terminal_size((100, 24)).columns, 100), 40)
+    narrowest, widest = _LINE_WIDTHS
+    width = max(min(shutil.get_terminal_size((widest, 0)).columns, widest), narrowest)
     say(textwrap.fill(printable(text), width, break_long_words=False, break_on_hyphens=False))
 
 
@@ -89,7 +93,7 @@ def _print_centers(result: Result, judged: bool) -> None:
     if judged:
         lines.append(["stability", *(f"{value:.2f}" for value in result.judgement.stability[:k])])
     centers = list(result.model.center_values.items())
-    shown = centers[: _MOST_LINES if k <= _MOST_ACROSS else 6]
+    shown = centers[: _MOST_LINES if k <= _MOST_ACROSS else _MOST_FEATURES_ACROSS]
     lines += [[_short(name), *_cells(values[:k])] for name, values in shown]
     headers, *body = lines if k <= _MOST_ACROSS else map(list, zip(*lines, strict=True))
     print_table(headers, body)
@@ -113,7 +117,7 @@ def _cells(values: list[float] | list[str | None]) -> list[str]:
 
 
 def _short(text: str) -> str:
-    return text if len(text) <= 40 else text[:37] + "..."
+    return shortened(text, _WIDEST_CELL)
 
 
 def _say_more(count: int, noun: str) -> None:

@@ -41,6 +41,7 @@ def trace(
     columns: options.Columns = None,
     exclude: options.Exclude = None,
     scale: Annotated[str, Option(metavar="NAME", help="none, standard, range or robust.")] = "none",
+    missing_codes: options.MissingCodes = True,
     seed: options.Seed = 0,
     out: Annotated[
         Path | None, Option(metavar="FILE", help="Also draw the steps on this HTML page.")
@@ -53,10 +54,10 @@ def trace(
     header: options.Header = None,
 ) -> None:
     """Print each step of k-means on a file's numeric columns, as a textbook or MATLAB would."""
-    from kentroid.cli.trace_views import print_matlab, print_textbook
+    from kentroid.cli.trace_views import Data, print_matlab, print_textbook
     from kentroid.matlab import chosen
     from kentroid.tables.files import atomic_path, refuse_overwrite
-    from kentroid.tables.numeric import numeric_matrix
+    from kentroid.tables.numeric import numeric_columns
     from kentroid.tables.reading import ReadOptions, read_table
 
     style = chosen("--style", style, list(_OPTIONS_OF))
@@ -66,7 +67,8 @@ def trace(
     table = read_table(file, ReadOptions(sheet, encoding, separator, decimal, header))
     if out is not None:
         refuse_overwrite(out := out.expanduser(), [table.path], force)
-    data = numeric_matrix(table, columns, exclude or (), scale.lower(), gaps=style == "matlab")
+    numeric = numeric_columns(table, columns, exclude, missing_codes)
+    data = Data(numeric.names, numeric.matrix(scale.lower(), gaps=style == "matlab"))
     for remark in table.notes:
         note(remark)
     scaling = "unscaled" if scale.lower() == "none" else f"on the {scale.lower()} scale"

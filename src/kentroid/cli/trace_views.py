@@ -1,6 +1,6 @@
 """The two ways that `kentroid trace` prints a run. Each returns the steps, if asked, to draw."""
 
-from typing import Any, TypeAlias
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
@@ -8,7 +8,7 @@ from kentroid import matlab, textbook
 from kentroid.cli.terminal import print_table, say
 from kentroid.engine.two_phase import Iteration
 from kentroid.kernels.arrays import Array, Floats
-from kentroid.tables.numeric import NumericMatrix
+from kentroid.tables.cells import counted
 
 # A step's name, centers, labels, rows moved and cost.
 Drawn: TypeAlias = tuple[str, Floats, Array, int, float]
@@ -22,9 +22,12 @@ _ENDINGS = {
 }
 
 
-def print_textbook(
-    data: NumericMatrix, k: int, settings: dict[str, Any], keep_steps: bool
-) -> list[Drawn]:
+class Data(NamedTuple):
+    names: list[str]
+    values: Array
+
+
+def print_textbook(data: Data, k: int, settings: dict[str, Any], keep_steps: bool) -> list[Drawn]:
     run = textbook.kmeans(data.values, k, **settings)
     say(f"Start: rows {' '.join(map(str, run.start))}")
     for number, step in enumerate(run.steps):
@@ -35,7 +38,7 @@ def print_textbook(
         ]
         _print_centers(data, step.centers, step.labels, "rows", groups)
     ending = f"the next movement is {run.movement:.2f}, and {_ENDINGS[run.stopped]}"
-    say(f"\nStopped after {len(run.steps)} step{'s' * (len(run.steps) > 1)}: {ending}.")
+    say(f"\nStopped after {counted(len(run.steps), 'step')}: {ending}.")
     if run.movement:
         _print_centers(data, run.centers, run.labels, "rows", groups)
     return [
@@ -44,9 +47,7 @@ def print_textbook(
     ]
 
 
-def print_matlab(
-    data: NumericMatrix, k: int, settings: dict[str, Any], keep_steps: bool
-) -> list[Drawn]:
+def print_matlab(data: Data, k: int, settings: dict[str, Any], keep_steps: bool) -> list[Drawn]:
     replicates: list[list[Drawn]] = []
 
     def keep(row: Iteration, labels: Array, centers: Floats) -> None:
@@ -69,7 +70,7 @@ def print_matlab(
 
 
 def _print_centers(
-    data: NumericMatrix, centers: Floats, labels: Array, last_header: str, last_cells: list[str]
+    data: Data, centers: Floats, labels: Array, last_header: str, last_cells: list[str]
 ) -> None:
     sizes = np.bincount(labels + 1, minlength=len(centers) + 1)[1:]
     lines = [

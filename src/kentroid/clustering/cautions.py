@@ -7,41 +7,29 @@ import numpy as np
 from kentroid.clustering.model import Model
 from kentroid.engine.fitting import Solution
 from kentroid.engine.metrics import metric_named
-from kentroid.tables.cells import listed, quoted
-from kentroid.tables.roles import NOT_PLAIN_NUMBERS
+from kentroid.kernels.arrays import Array
+from kentroid.tables.cells import counted, listed, quoted
+from kentroid.tables.kinds import NOT_PLAIN_NUMBERS
 from kentroid.tables.survey import SAMPLE_CELLS, scattered_rows
-from kentroid.tables.table import Array
 
 _FEW_ROWS = 0.02  # of all rows
 _FAR = 3.0  # times the other rows' typical distance from their mean
-_MISSING_CODES = (-99, -999, -9999)
+_SAMPLE_ROWS = 10_000
 _DECISIVE = 0.9  # of the variance between clusters
-
-
-def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'s' * (count != 1)}"
+_DOMINANT = 0.75  # of all the variance
 
 
 def cautions(model: Model, matrix: Array, solution: Solution) -> Iterator[str]:
     if names := [role.name for role in model.roles if role.reason == NOT_PLAIN_NUMBERS]:
-        yield f"Not clustered on, as units or remarks are mixed with the numbers: {listed(names)}."
+        yield f"Not clustered on, as the numbers have mixed units or remarks: {listed(names)}."
     if blank := int((solution.labels < 0).sum()):
         yield f"{counted(blank, 'row')} had no usable cell, and so no cluster."
     if model.k == 1 or metric_named(model.metric).unit_length:
         return
-    rows = scattered_rows(len(matrix), min(10_000, SAMPLE_CELLS // matrix.shape[1]))
+    rows = scattered_rows(len(matrix), min(_SAMPLE_ROWS, SAMPLE_CELLS // matrix.shape[1]))
     sample, labels = matrix[rows].astype(np.float64), solution.labels[rows]
-    yield from _codes_for_missing(model, sample)
     yield from _outlying_rows(model, solution.labels, sample, labels)
     yield from _deciding_column(model, solution.sizes, sample)
-
-
-def _codes_for_missing(model: Model, sample: Array) -> Iterator[str]:
-    lowest, owners = model.encoder.original_units(np.fmin.reduce(sample)), model.encoder.owner_names
-    for code in _MISSING_CODES:
-        if len(columns := np.flatnonzero(np.abs(lowest - code) < 0.01)):
-            names = listed([owners[column] for column in columns])
-            yield f"{code} in {names} counts as a number. If it means missing, empty its cells."
 
 
 def _mean_and_variance(sample: Array) -> tuple[Array, Array]:
@@ -79,7 +67,7 @@ def _deciding_column(model: Model, sizes: Array, sample: Array) -> Iterator[str]
     top = between.argmax()
     if between[top] > _DECISIVE * between.sum():
         variances = np.bincount(owners, _mean_and_variance(sample)[1])
-        is_unfair = variances[top] > 0.75 * variances.sum() and model.scale != "standard"
+        is_unfair = variances[top] > _DOMINANT * variances.sum() and model.scale != "standard"
         yield (
             f"One column, {quoted(model.features[top])}, decides the result: it accounts for "
             f"{between[top] / between.sum():.0%} of the differences between clusters."

@@ -8,14 +8,18 @@ import numpy as np
 from kentroid.analysis import Column
 from kentroid.clustering.model import Model
 from kentroid.engine.metrics import metric_named
+from kentroid.kernels.arrays import Array
 from kentroid.tables.categories import collect_categories
-from kentroid.tables.features import Feature, stack
+from kentroid.tables.features import Feature
+from kentroid.tables.kinds import NAMES_ROWS
 from kentroid.tables.limits import MAX_CATEGORIES
-from kentroid.tables.roles import NAMES_ROWS
+from kentroid.tables.matrices import stack
+from kentroid.tables.missing import Blanker, Codes
 from kentroid.tables.scaling import SCALES
-from kentroid.tables.table import Array, Table
+from kentroid.tables.table import Table
 
 _MOST_DESCRIPTIVE = 200  # columns of each sort; a report could not show more
+_LONGEST_NAME = 40
 
 
 @dataclass(frozen=True)
@@ -45,16 +49,19 @@ def feature_columns(model: Model, matrix: Array) -> list[Column]:
     return columns
 
 
-def descriptive_columns(model: Model, table: Table, rows: int) -> list[Column]:
+def descriptive_columns(
+    model: Model, table: Table, rows: int, missing: list[Codes]
+) -> list[Column]:
     places = [place for place, role in enumerate(model.roles) if role.role == "descriptive"]
     numeric = [p for p in places if not model.roles[p].categorical][:_MOST_DESCRIPTIVE]
     text = [p for p in places if model.roles[p].categorical][:_MOST_DESCRIPTIVE]
     found = {p: c for p, c in collect_categories(table, text, MAX_CATEGORIES).items() if c}
     if not numeric and not found:
         return []
+    blank = Blanker([missing[place] for place in numeric])
     blocks = (
         np.column_stack(
-            [batch.numbers(numeric), *(c.codes(batch.columns[p]) for p, c in found.items())]
+            [blank(batch.numbers(numeric)), *(c.codes(batch.columns[p]) for p, c in found.items())]
         )
         for batch in table.batches()
     )
@@ -83,5 +90,7 @@ def row_names(model: Model, table: Table, rows: Array) -> list[str]:
     for taken, batch in table.take(rows):
         cells = batch.columns[places[0]] if places else [None] * len(batch)
         for row, number, cell in zip(taken, batch.row_numbers, cells, strict=True):
-            names[row] = f"row {number}" if cell is None else f"{str(cell)[:40]} (row {number})"
+            names[row] = (
+                f"row {number}" if cell is None else f"{str(cell)[:_LONGEST_NAME]} (row {number})"
+            )
     return [names[row] for row in rows]

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from contextlib import nullcontext
 from dataclasses import replace
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -16,12 +16,15 @@ from kentroid.engine.fitting import Record, Settings, Solution, fit
 from kentroid.engine.kinds import open_rows
 from kentroid.engine.metrics import metric_named
 from kentroid.engine.remote import connect
-from kentroid.tables.features import plan_encoder
+from kentroid.engine.sources import rows_of
+from kentroid.kernels.arrays import Array
+from kentroid.tables.features import Encoder, plan_encoder
 from kentroid.tables.limits import MAX_CENTER_CELLS, check_limit
+from kentroid.tables.missing import Codes
 from kentroid.tables.reading import read_table
-from kentroid.tables.roles import assign_roles
-from kentroid.tables.survey import survey
-from kentroid.tables.table import BATCH_CELLS, Array, Table
+from kentroid.tables.roles import Role, assign_roles
+from kentroid.tables.survey import survey, survey_with_codes
+from kentroid.tables.table import Table
 
 
 def cluster(
@@ -33,6 +36,7 @@ def cluster(
     exclude: Names = None,
     weights: str | None = None,
     scale: str | None = None,
+    missing_codes: bool = True,
     effort: float | str = "auto",
     seed: int = 0,
     scheduler: str | None = None,
@@ -46,8 +50,9 @@ def cluster(
 
     `k` is a number, a range to choose from, or "auto". `columns` and `exclude` override the choice
     of columns, and `weights` names a column of row weights. `scale` is "standard" (the default),
-    "range", "robust" or "none". `scheduler` is the address of a Dask cluster to fit on. The
-    options from `sheet` on say how to read a file. All are those of `kentroid fit`.
+    "range", "robust" or "none". With `missing_codes`, a number such as -999 far outside its column
+    is a gap. `scheduler` is the address of a Dask cluster to fit on. The options from `sheet` on
+    say how to read a file. All are those of `kentroid fit`.
     """
     options = FitOptions(
         *(sheet, encoding, separator, decimal, header),
@@ -57,6 +62,7 @@ def cluster(
         exclude=_names(exclude),
         weights=weights,
         scale=scale,
+        missing_codes=missing_codes,
         effort=effort,
         seed=seed,
         scheduler=scheduler,
@@ -77,27 +83,40 @@ def fit_table(
         return _fit(table, options, client, show)
 
 
-def _fit(table: Table, options: FitOptions, client: Any, show: Callable[[str], None]) -> Result:
+class _Prepared(NamedTuple):
+    roles: tuple[Role, ...]
+    encoder: Encoder
+    matrix: Array
+    weights: Array | None
+    missing: list[Codes]
+
+
+def _prepare(table: Table, options: FitOptions, show: Callable[[str], None]) -> _Prepared:
     metric = metric_named(options.metric)
     chosen = None if options.columns is None else table.find(options.columns)
     excluded = table.find(options.exclude or ())
     weight_column = None if options.weights is None else table.match([options.weights])[0]
 
     show(f"Reading {table.name}")
-    facts = survey(table)
+    facts = survey_with_codes(table) if options.missing_codes else survey(table)
     roles = assign_roles(facts, chosen, excluded, weight_column, metric.binary)
     for place in table.places_of:
         roles[place] = replace(roles[place], reason="lists, whose places are columns of their own")
     weights = None if weight_column is None else _weights(table, weight_column)
     if weights is not None:  # roles go by the rows as they are, but scaling by their weights
-        facts = survey(table, weights)
+        facts = survey(table, weights, facts.missing)
     encoder = plan_encoder(table, facts, roles, options.scaling, metric.name)
     if not isinstance(options.k, str):
         most = options.k[-1] if isinstance(options.k, range) else options.k
         check_limit(most * len(encoder.owners), MAX_CENTER_CELLS, "cells in k centers")
     show(f"Scaling {facts.rows:,} rows")
     matrix = encoder.matrix(table, facts.rows, metric.allows_gaps)
+    return _Prepared(tuple(roles), encoder, matrix, weights, facts.missing)
 
+
+def _fit(table: Table, options: FitOptions, client: Any, show: Callable[[str], None]) -> Result:
+    metric = metric_named(options.metric)
+    roles, encoder, matrix, weights, missing = _prepare(table, options, show)
     with table.naming_rows(encoder.owner_names):
         rows = open_rows(matrix, metric, weights, gaps=True, client=client)
         k, swept = options.k, None
@@ -120,9 +139,9 @@ def _fit(table: Table, options: FitOptions, client: Any, show: Callable[[str], N
     scaled = solution.centers.astype(np.float64)
     typical = _member_means(matrix, solution, weights) if metric.unit_length else scaled
     centers = encoder.original_units(typical)
-    model = Model(metric.name, options.scaling, tuple(roles), encoder, scaled, centers)
+    model = Model(metric.name, options.scaling, roles, encoder, scaled, centers)
     notes = [*table.notes, *cautions(model, matrix, solution)]
-    return Result(model, table, options, matrix, weights, solution, swept, notes)
+    return Result(model, table, options, matrix, weights, missing, solution, swept, notes)
 
 
 def _weights(table: Table, column: int) -> Array:
@@ -139,11 +158,6 @@ def _weights(table: Table, column: int) -> Array:
 
 def _member_means(matrix: Array, solution: Solution, weights: Array | None) -> Array:
     """Each cluster's mean row: a center that is only a direction has no original units."""
-    k, width = solution.centers.shape
-    sums, step = np.zeros(k * width), max(BATCH_CELLS // width, 1)
-    for start in range(0, len(matrix), step):
-        rows = slice(start, start + step)
-        cells = matrix[rows] if weights is None else matrix[rows] * weights[rows, None]
-        places = solution.labels[rows, None].astype(np.intp) * width + np.arange(width)
-        sums += np.bincount(places.ravel(), cells.ravel(), k * width)
-    return sums.reshape(k, width) / solution.sizes[:, None]
+    rows = rows_of(matrix, metric_named("euclidean"), weights)
+    rows.relabel(solution.labels, len(solution.centers))
+    return rows.centers(np.zeros(solution.centers.shape))

@@ -4,7 +4,6 @@ import os
 import warnings
 from collections import Counter
 from collections.abc import Iterator
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -15,25 +14,17 @@ from kentroid.clustering import model_file
 from kentroid.engine.errors import ClusteringWarning, InputError
 from kentroid.engine.metrics import metric_named
 from kentroid.engine.sources import rows_of
+from kentroid.kernels.arrays import Array
+from kentroid.tables.batch import Batch
 from kentroid.tables.cells import listed
-from kentroid.tables.features import Encoder
 from kentroid.tables.files import atomic_path
 from kentroid.tables.reading import ReadOptions, read_table
-from kentroid.tables.roles import Role
-from kentroid.tables.table import Array, Batch, Table
+from kentroid.tables.table import Table
 
 FILE_NAME = "model.json"
 
 
-@dataclass(frozen=True, eq=False, repr=False)
-class Model:
-    metric: str
-    scale: str
-    roles: tuple[Role, ...]
-    encoder: Encoder
-    scaled_centers: Array
-    centers: Array  # in original units; a categorical feature has a column for each category
-
+class Model(model_file.Contents):
     def __repr__(self) -> str:
         return f"<Model: {self.k} {self.metric} clusters on {listed(self.features)}>"
 
@@ -100,7 +91,7 @@ class Model:
         )
 
     def to_json(self) -> str:
-        return model_file.dumps(model_file.Contents(**vars(self)))
+        return model_file.dumps(self)
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the model as JSON, to a file or to model.json in a folder."""
@@ -115,4 +106,4 @@ def model_path(path: str | os.PathLike[str]) -> Path:
 
 def load(path: str | os.PathLike[str]) -> Model:
     """The model in a file that `save` or `kentroid fit` wrote, or in a folder of results."""
-    return Model(*model_file.read(model_path(path)))
+    return Model(**vars(model_file.read(model_path(path))))

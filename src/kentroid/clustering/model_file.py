@@ -4,13 +4,15 @@ import json
 import math
 import re
 from contextlib import suppress
+from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, NamedTuple, get_args
+from typing import Any, get_args
 
 import numpy as np
 
 from kentroid.engine.errors import InputError
 from kentroid.engine.metrics import METRIC_NAMES
+from kentroid.kernels.arrays import Array
 from kentroid.tables.categories import Categories
 from kentroid.tables.cells import quoted
 from kentroid.tables.features import Encoder, Feature
@@ -22,27 +24,30 @@ from kentroid.tables.limits import (
     MAX_MODEL_BYTES,
     check_limit,
 )
+from kentroid.tables.missing import CODES
 from kentroid.tables.roles import Role, RoleName
 from kentroid.tables.scaling import SCALES
-from kentroid.tables.table import Array
 
 FORMAT = 1
 _SURROGATE = re.compile("[\ud800-\udfff]")  # JSON can spell these, but they are not text
 
 
-class Contents(NamedTuple):
+@dataclass(frozen=True, eq=False, repr=False)
+class Contents:
     metric: str
     scale: str
     roles: tuple[Role, ...]
     encoder: Encoder
     scaled_centers: Array
-    centers: Array
+    centers: Array  # in original units; a categorical feature has a column for each category
 
 
 def dumps(model: Contents) -> str:
     features = [
         {"name": feature.name, "offset": feature.offset, "spread": feature.spread}
         | ({"categories": feature.categories.names} if feature.categories else {})
+        | ({"unit": feature.unit} if feature.unit else {})
+        | ({"missing": feature.missing} if feature.missing else {})
         for feature in model.encoder.features
     ]
     document = {
@@ -128,7 +133,12 @@ def _feature(record: Any) -> Feature:
     if not (math.isfinite(offset) and 0 < spread < math.inf):
         raise InputError(f'{quoted(name)} needs a finite "offset" and a positive "spread".')
     if "categories" not in record:
-        return Feature(name, offset, spread)
+        record = {"unit": "", "missing": []} | record
+        codes = _field(record, "missing", list)
+        if not all(type(code) in (int, float) and code in CODES for code in codes):
+            raise InputError(f'"missing" of {quoted(name)} must list codes such as -999.')
+        unit, missing = _field(record, "unit", str), tuple(sorted(set(map(float, codes))))
+        return Feature(name, offset, spread, unit=unit, missing=missing)
     names = _field(record, "categories", list)
     check_limit(len(names), MAX_CATEGORIES, f"categories of {quoted(name)}")
     categories = Categories(tuple(names))

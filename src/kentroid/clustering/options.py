@@ -25,6 +25,7 @@ class FitOptions(ReadOptions):
     exclude: Names = None
     weights: str | None = None
     scale: str | None = None
+    missing_codes: bool = True
     effort: float | str = "auto"
     seed: int = 0
     scheduler: str | None = None
@@ -65,7 +66,7 @@ def command_line(command: str, file: str, options: dict[str, Any]) -> str:
     for name, value in options.items():
         flag = "-k" if name == "k" else f"--{name.replace('_', '-')}"
         if isinstance(value, bool):
-            words.append(flag if value else f"--no-{name}")
+            words.append(flag if value else flag.replace("--", "--no-"))
         elif isinstance(value, range):
             words += [flag, f"{value[0]}-{value[-1]}"]
         else:

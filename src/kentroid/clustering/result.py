@@ -14,9 +14,12 @@ from kentroid.clustering.model import Model, model_path
 from kentroid.clustering.options import FitOptions
 from kentroid.engine.fitting import Solution
 from kentroid.engine.metrics import metric_named
+from kentroid.kernels.arrays import Array
+from kentroid.tables.batch import Batch
 from kentroid.tables.files import atomic_path, refuse_overwrite
+from kentroid.tables.missing import Codes
 from kentroid.tables.roles import Role
-from kentroid.tables.table import Array, Batch, Table
+from kentroid.tables.table import Table
 from kentroid.tables.writing import format_of, write_labeled
 
 if TYPE_CHECKING:
@@ -33,6 +36,7 @@ class Result:
     options: FitOptions
     matrix: Array  # as clustered: scaled, with NaN for a gap
     weights: Array | None
+    missing: list[Codes]  # for each of the table's columns
     solution: Solution
     sweep: "Sweep | None"  # how k was chosen, unless it was given
     notes: list[str]
@@ -110,7 +114,7 @@ class Result:
         return Report(
             self._partition,
             columns.feature_columns(model, self.matrix)
-            + columns.descriptive_columns(model, table, len(self.labels)),
+            + columns.descriptive_columns(model, table, len(self.labels), self.missing),
             title=table.name,
             sweep=self.sweep,
             judgement=self.judgement,

@@ -6,8 +6,10 @@ from functools import cached_property
 
 import polars as pl
 
+from kentroid.kernels.arrays import Array
+from kentroid.tables.batch import as_text
 from kentroid.tables.cells import category_keys
-from kentroid.tables.table import Array, Table, as_text
+from kentroid.tables.table import Table
 
 
 @dataclass(frozen=True)

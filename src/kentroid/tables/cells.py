@@ -2,17 +2,19 @@
 
 import unicodedata
 from collections.abc import Sequence
-from typing import Any
 
 import numpy as np
 import polars as pl
-from numpy.typing import NDArray
+
+from kentroid.kernels.arrays import Array, Floats, Indices
 
 # "None" and "unknown" are answers in a column of categories, but gaps in a column of numbers.
 _NO_CATEGORY = ["", "na", "n/a", "n.a.", "#n/a", "#na", "<na>", "nan", "null", "\\n", "?", "."]
 _NO_CATEGORY += ["-", "--", "---", "–", "—"]
 _NO_NUMBER = [*_NO_CATEGORY, "none", "nil", "missing", "unknown", "nd", "n.d.", "n.a", "..", "..."]
 _NO_NUMBER += ["#div/0!", "#value!", "#ref!", "#name?", "#num!", "#null!", "(null)", "#nv", ":"]
+MONTH = r"(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\.?"
+_LONGEST_QUOTE = 60
 
 
 def _tidy(cells: pl.Expr) -> pl.Expr:
@@ -34,7 +36,7 @@ def _bare(cells: pl.Expr) -> pl.Expr:
     return unitless.str.replace(r"^(?:\((.+)\)$|(.*[0-9])-$|[−–])", "-${1}${2}")
 
 
-def parse_numbers(cells: pl.Series, mark: str) -> tuple[NDArray[np.float64], NDArray[Any]]:
+def parse_numbers(cells: pl.Series, mark: str) -> tuple[Floats, Indices]:
     """Text as numbers, NaN where there is none, and the places of those that are not gaps."""
     cell = pl.first()
     plain = cell
@@ -57,7 +59,7 @@ def parse_numbers(cells: pl.Series, mark: str) -> tuple[NDArray[np.float64], NDA
     return values, others.filter(parsed.to_series().is_null()).to_numpy().astype(np.intp)
 
 
-def decimal_votes(cells: pl.Series, columns: int) -> NDArray[np.int64]:
+def decimal_votes(cells: pl.Series, columns: int) -> Array:
     """Per column, the cells that need a decimal point, that need a comma, and that fit both ways
     with a point in them (1.234) or a comma (1,234). `cells` holds the columns end to end.
     """
@@ -88,9 +90,17 @@ def name_key(name: str) -> str:
     return "".join(letter for letter in letters if letter not in " _-.\t\n")
 
 
+def shortened(text: str, most: int) -> str:
+    return text if len(text) <= most else text[: most - 3] + "..."
+
+
 def quoted(text: object) -> str:
     """A user's text for a message: in quotes, on one line, and not endless."""
-    return repr(shown if len(shown := str(text)) <= 60 else shown[:57] + "...")
+    return repr(shortened(str(text), _LONGEST_QUOTE))
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'s' * (count != 1)}"
 
 
 def listed(names: Sequence[str], most: int = 12) -> str:

@@ -5,43 +5,30 @@ import io
 import itertools
 import re
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager, suppress
-from dataclasses import dataclass
 from typing import IO
 
 import numpy as np
 import polars as pl
 
 from kentroid.engine.errors import InputError
+from kentroid.kernels.arrays import Array
+from kentroid.tables.batch import Batch, Notation
 from kentroid.tables.cells import quoted
-from kentroid.tables.decimals import decimal_marks
+from kentroid.tables.dialect import STATED_SEPARATOR, Dialect, find_dialect
 from kentroid.tables.footer import without_footer
 from kentroid.tables.layout import HEAD_ROWS, find_layout
 from kentroid.tables.limits import MAX_COLUMNS, MAX_LINE, check_limit
-from kentroid.tables.table import Array, Batch, ReadOptions, Table, add_note
+from kentroid.tables.notation import find_notations
+from kentroid.tables.table import ReadOptions, Table, add_note
 
 BLOCK_CHARACTERS = 2**24
 _HEAD_CHARACTERS = 2**20
-_NO_SEPARATOR = "\x1f"  # for a file of one column
+_HEAD_LINES = 8, 5 * HEAD_ROWS  # at least and at most; a row may take several
 _OTHER_FORMAT = re.compile(r'(?i)\s*(\[\s*[{\[]|\{\s*"|[{\[]\s*$|<(!doctype|\?xml|html|table)\b)')
-_NUMBER = re.compile(r'"?([-+]?[.\d]+([eE][-+]?\d+)?|nan|NaN|NA|\?)"?')
-_SEPARATOR_NAMES = {"tab": "\t", "\\t": "\t", "space": " "}
 
 _Opener = Callable[[], AbstractContextManager[IO[bytes]]]
-
-
-@dataclass(frozen=True)
-class _Dialect:
-    separator: str
-    padded: bool  # a space follows each separator
-
-    def records(self, lines: Iterable[str], strict: bool = False) -> Iterator[list[str]]:
-        if self.separator == " ":
-            lines = (line.strip().replace("\t", " ") + "\n" for line in lines)
-        return csv.reader(
-            lines, delimiter=self.separator, skipinitialspace=self.padded, strict=strict
-        )
 
 
 def read_delimited(name: str, open_bytes: _Opener, options: ReadOptions) -> Table:
@@ -52,9 +39,9 @@ def read_delimited(name: str, open_bytes: _Opener, options: ReadOptions) -> Tabl
             raise UnicodeError
     if lines and _OTHER_FORMAT.match(lines[0]):
         raise InputError(f"{name} is JSON, HTML or XML, which is not read. Save it as CSV.")
-    dialect = _dialect(lines, options.separator)
+    dialect = find_dialect(lines, options.separator)
     head = list(itertools.islice(dialect.records(lines), HEAD_ROWS))
-    if head and re.fullmatch("sep=.\n?", lines[0]):
+    if head and STATED_SEPARATOR.fullmatch(lines[0]):
         head[0] = []
     if not any(cell.strip() for row in head for cell in row):
         raise InputError(f"{name} is empty.")
@@ -66,7 +53,7 @@ def read_delimited(name: str, open_bytes: _Opener, options: ReadOptions) -> Tabl
     if dialect.separator == " " and header[:1] == ["#"] and len(header) > len((body or [[]])[0]):
         header = header[1:]  # as numpy.savetxt writes it
     names, fields = _names(header, body)
-    marks: list[str] = []
+    notations: list[Notation] = []
 
     def read() -> Iterator[Batch]:
         with _text(name, open_bytes, options.encoding) as stream:
@@ -83,9 +70,11 @@ def read_delimited(name: str, open_bytes: _Opener, options: ReadOptions) -> Tabl
                 else:
                     row_numbers = np.arange(next_row, next_row + frame.height)
                     next_row += frame.height
-                if frame.height and not marks:
-                    marks.extend(decimal_marks(frame, table.columns, options, dialect.separator))
-                yield _without_headers(Batch(frame, row_numbers, marks), names, layout.notes)
+                if frame.height and not notations:
+                    notations.extend(
+                        find_notations(frame, table.columns, options.decimal, dialect.separator)
+                    )
+                yield _without_headers(Batch(frame, row_numbers, notations), names, layout.notes)
 
     table = Table(name, names, lambda: without_footer(read(), layout.notes), layout.notes)
     return table
@@ -125,52 +114,13 @@ def _lines(stream: IO[str]) -> Iterator[str]:
 
 def _head_lines(stream: IO[str]) -> list[str]:
     lines: list[str] = []
-    size = 0
+    size, (fewest, most) = 0, _HEAD_LINES
     for line in _lines(stream):
         lines.append(line)
         size += len(line)
-        if len(lines) >= 5 * HEAD_ROWS or (size > _HEAD_CHARACTERS and len(lines) >= 8):
+        if len(lines) >= most or (size > _HEAD_CHARACTERS and len(lines) >= fewest):
             break
     return lines
-
-
-def _dialect(lines: list[str], separator: str | None) -> _Dialect:
-    separator = _SEPARATOR_NAMES.get(separator or "", separator)
-    if separator is None:
-        stated = re.fullmatch("sep=(.)\n?", lines[0]) if lines else None
-        separator = stated[1] if stated else _likeliest_separator(lines)
-    if len(separator) != 1 or not separator.isascii() or separator in '"\r\n':
-        raise InputError(f"The separator must be one plain character, not {quoted(separator)}.")
-    text = "".join(lines)
-    unquoted = re.sub(r'"[^"]*"', "x", text)
-    padded = 2 * unquoted.count(separator + " ") > unquoted.count(separator)
-    return _Dialect(separator, padded or separator == " ")
-
-
-def _likeliest_separator(lines: list[str]) -> str:
-    """The one that cuts the most lines alike. csv.Sniffer takes decimal commas for separators."""
-    lines = [line for line in lines[:HEAD_ROWS] if line.strip()]
-
-    def lines_cut_alike(separator: str, lines: list[str]) -> int:
-        widths = Counter(map(len, _Dialect(separator, padded=True).records(lines)))
-        width = max(widths, key=lambda width: width * widths[width], default=1)
-        return widths[width] if width > 1 else 0
-
-    # Under one name, 1,5 is a number and not two.
-    is_one_name = lines and not re.search(r"[,;|\t]", lines[0])
-    if is_one_name and all(re.fullmatch(r"-?\d+(,\d+)?\s*", line) for line in lines[1:]):
-        return _NO_SEPARATOR
-    best = max("\t;|,", key=lambda separator: lines_cut_alike(separator, lines))
-    if all(map(_is_mostly_numbers, lines[-2:])):  # lined up with runs of spaces or tabs?
-        numbers = list(filter(_is_mostly_numbers, lines))
-        if lines_cut_alike(" ", numbers) > lines_cut_alike(best, numbers):
-            return " "
-    return best if lines_cut_alike(best, lines) else _NO_SEPARATOR
-
-
-def _is_mostly_numbers(line: str) -> bool:
-    words = line.split(maxsplit=100)
-    return 2 * sum(bool(_NUMBER.fullmatch(word)) for word in words) > len(words)
 
 
 def _is_blank(record: list[str]) -> bool:
@@ -191,7 +141,7 @@ def _names(header: list[str], body: list[list[str]]) -> tuple[list[str], int]:
     return names or [""], fields
 
 
-def _regular_block(block: str, dialect: _Dialect, width: int, fields: int) -> pl.DataFrame | None:
+def _regular_block(block: str, dialect: Dialect, width: int, fields: int) -> pl.DataFrame | None:
     """The cells by Polars' fast reader; None if quotes, spaces or blank lines need more care."""
     block = block.rstrip("\n") + "\n" if len(block) < BLOCK_CHARACTERS else block
     if '"' in block and (dialect.padded or block.count('"') % 2):
@@ -219,7 +169,7 @@ def _regular_block(block: str, dialect: _Dialect, width: int, fields: int) -> pl
 
 
 def _irregular_block(
-    name: str, block: str, stream: IO[str], dialect: _Dialect, width: int, row_number: int
+    name: str, block: str, stream: IO[str], dialect: Dialect, width: int, row_number: int
 ) -> tuple[pl.DataFrame, Array, int]:
     """The cells, their row numbers and the next one. Reads on if the block ends inside quotes."""
     unread = io.StringIO(block)

@@ -1,6 +1,5 @@
 """From a table's cells to the matrix that is clustered, and from centers back to cells."""
 
-import tempfile
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -10,19 +9,24 @@ import numpy as np
 import polars as pl
 
 from kentroid.engine.errors import InputError
+from kentroid.kernels.arrays import Array
+from kentroid.tables.batch import BATCH_CELLS, Batch
 from kentroid.tables.categories import Categories, collect_categories
-from kentroid.tables.cells import quoted
+from kentroid.tables.cells import listed, quoted
+from kentroid.tables.kinds import holds_numbers
 from kentroid.tables.limits import MAX_CATEGORIES, MAX_COLUMNS, check_limit
-from kentroid.tables.roles import Role, holds_numbers
+from kentroid.tables.matrices import stack
+from kentroid.tables.missing import Blanker, Codes
+from kentroid.tables.roles import Role
 from kentroid.tables.scaling import offset_and_spread
 from kentroid.tables.survey import ColumnFacts, Survey
-from kentroid.tables.table import BATCH_CELLS, Array, Batch, Table
-
-MATRIX_BYTES = 2**29  # a larger matrix is kept in a temporary file
+from kentroid.tables.table import Table, add_note
+from kentroid.tables.units import units_agree
 
 # A category's column holds this many standard deviations of a typical number. Then a mismatch,
 # which differs in two such columns, costs what two normal values differ by on average.
 _CATEGORY_WEIGHT = {"manhattan": 1 / np.sqrt(np.pi), "chebyshev": 2 / np.sqrt(np.pi)}
+_WIDENING = 4  # categories may make a batch so many times larger before it is cut up
 
 
 @dataclass(frozen=True)
@@ -33,6 +37,8 @@ class Feature:
     offset: float
     spread: float
     categories: Categories | None = None
+    unit: str = ""
+    missing: Codes = ()  # numbers that stand for a gap
 
     @property
     def width(self) -> int:
@@ -71,101 +77,105 @@ class Encoder:
         return scaled * spreads + offsets
 
     def blocks(
-        self,
-        table: Table,
-        gaps_allowed: bool = True,
-        unseen: Counter[str] | None = None,
-        out: Array | None = None,
+        self, table: Table, gaps_allowed: bool = True, unseen: Counter[str] | None = None
     ) -> Iterator[tuple[Batch, Array]]:
-        """Batches with their rows of the matrix. `unseen` counts new categories by column.
+        """Batches with their rows of the matrix. `unseen` counts new categories by column."""
+        for batch, pieces in self._pieces(table, gaps_allowed, unseen):
+            yield batch, stack(pieces, (len(batch), len(self.owners)), self.dtype)
 
-        With `out`, the blocks are its successive rows.
-        """
+    def matrix(self, table: Table, rows: int, gaps_allowed: bool) -> Array:
+        pieces = (piece for _, some in self._pieces(table, gaps_allowed, None) for piece in some)
+        return stack(pieces, (rows, len(self.owners)), self.dtype)
+
+    def _pieces(
+        self, table: Table, gaps_allowed: bool, unseen: Counter[str] | None
+    ) -> Iterator[tuple[Batch, Iterator[Array]]]:
         places = table.match(self.names)
-        step = max(4 * BATCH_CELLS // len(self.owners), 1)  # categories can widen a batch a lot
+        numeric = [n for n, feature in enumerate(self.features) if not feature.categories]
+        columns = [places[n] for n in numeric]
+        blank = Blanker([self.features[n].missing for n in numeric])
+
+        def scaled(batch: Batch) -> Iterator[Array]:
+            codes = self._category_codes(batch, places, unseen)
+            for rows in batch.pieces(len(self.owners)):
+                values = blank(table.checked_numbers(batch, columns, rows))
+                if codes:
+                    values = self._with_categories(values, numeric, codes, rows)
+                if not gaps_allowed and (gaps := np.isnan(values)).any():
+                    row, column = np.argwhere(gaps)[0]
+                    raise _no_gaps(table, batch, rows.start + row, places[self.owners[column]])
+                yield self._scaled(values)
+
+        step = max(_WIDENING * BATCH_CELLS // len(self.owners), 1)
         for whole in table.batches():
+            self._check_units(table, whole, places)
             for start in range(0, len(whole), step):
                 rows = np.arange(start, min(start + step, len(whole)))
                 batch = whole if len(rows) == len(whole) else whole.take(rows)
-                if out is None:
-                    block = np.empty((len(batch), len(self.owners)), self.dtype)
-                else:
-                    block, out = out[: len(batch)], out[len(batch) :]
-                self._scale(self._values(table, batch, places, unseen), block)
-                if not gaps_allowed and (gaps := np.isnan(block)).any():
-                    row, column = np.argwhere(gaps)[0]
-                    place = table.place(batch.row_numbers[row], self.owner_names[column])
-                    raise InputError(
-                        f"{place}: the cell is missing. Only `kentroid fit` with the euclidean or "
-                        "manhattan metric can use such a row; fill it in or --exclude the column."
-                    )
-                yield batch, block
+                yield batch, scaled(batch)
+        for code, met in sorted(blank.met.items()):
+            names = listed([self.names[numeric[n]] for n in sorted(met)])
+            add_note(
+                table.notes,
+                f"Took {code:.10g} in {names} for missing, as it is far outside the other values. "
+                "If it is a real number, fit with --no-missing-codes.",
+            )
 
-    def _values(
-        self, table: Table, batch: Batch, places: Sequence[int], unseen: Counter[str] | None
-    ) -> Array:
-        numeric = [n for n, feature in enumerate(self.features) if not feature.categories]
-        numbers = table.checked_numbers(batch, [places[n] for n in numeric])
-        if len(numeric) == len(self.features):
-            return numbers
-        values = np.zeros((len(batch), len(self.owners)))
-        values[:, self.starts[numeric]] = numbers
-        for feature, place, start in zip(self.features, places, self.starts, strict=True):
+    def _check_units(self, table: Table, batch: Batch, places: Sequence[int]) -> None:
+        for feature, place in zip(self.features, places, strict=True):
+            unit = batch.notations[place].unit
+            if unit != feature.unit and not (feature.categories or units_agree(unit, feature.unit)):
+                given, fitted = (quoted(u) if u else "plain numbers" for u in (unit, feature.unit))
+                raise InputError(
+                    f"In {table.name}, column {quoted(feature.name)} is in {given}, "
+                    f"but the model was fitted in {fitted}. Convert it first."
+                )
+
+    def _category_codes(
+        self, batch: Batch, places: Sequence[int], unseen: Counter[str] | None
+    ) -> dict[int, Array]:
+        codes = {}
+        for number, (feature, place) in enumerate(zip(self.features, places, strict=True)):
             if feature.categories:
-                codes = feature.categories.codes(batch.columns[place])
-                known = np.flatnonzero((codes >= 0) & (codes < feature.width))
-                values[known, start + codes[known]] = 1
-                values[codes < 0, start : start + feature.width] = np.nan
+                codes[number] = feature.categories.codes(batch.columns[place])
                 if unseen is not None:
-                    unseen[feature.name] += int((codes == feature.width).sum())
+                    unseen[feature.name] += int((codes[number] == feature.width).sum())
+        return codes
+
+    def _with_categories(
+        self, numbers: Array, numeric: list[int], codes: dict[int, Array], rows: slice
+    ) -> Array:
+        values = np.zeros((len(numbers), len(self.owners)))
+        values[:, self.starts[numeric]] = numbers
+        for number, of_batch in codes.items():
+            own, start, width = of_batch[rows], self.starts[number], self.features[number].width
+            known = np.flatnonzero((own >= 0) & (own < width))
+            values[known, start + own[known]] = 1
+            values[own < 0, start : start + width] = np.nan
         return values
 
     @np.errstate(over="ignore")  # the engine names a value that has become infinite
-    def _scale(self, values: Array, block: Array) -> None:
+    def _scaled(self, values: Array) -> Array:
         offsets, spreads = self._scaling
-        step = max(2**15 // values.shape[1], 16)  # so that the float64 differences stay in cache
-        for start in range(0, len(values), step):
-            rows = slice(start, start + step)
-            np.divide(values[rows] - offsets, spreads, out=block[rows], casting="same_kind")
-
-    def matrix(self, table: Table, rows: int, gaps_allowed: bool) -> Array:
-        shape = rows, len(self.owners)
-        if not _fits_in_memory(shape, self.dtype):
-            return _on_disk((b for _, b in self.blocks(table, gaps_allowed)), shape, self.dtype)
-        matrix = np.empty(shape, self.dtype)
-        for _ in self.blocks(table, gaps_allowed, out=matrix):
-            pass
-        return matrix
+        shifted = values - offsets
+        return np.divide(shifted, spreads, out=shifted).astype(self.dtype, copy=False)
 
 
-def stack(blocks: Iterator[Array], shape: tuple[int, int], dtype: str) -> Array:
-    """The blocks as one matrix: in memory, or if large in a file that vanishes with it."""
-    if _fits_in_memory(shape, dtype):
-        return np.concatenate(list(blocks), dtype=dtype)
-    return _on_disk(blocks, shape, dtype)
-
-
-def _fits_in_memory(shape: tuple[int, int], dtype: str) -> bool:
-    return shape[0] * shape[1] * np.dtype(dtype).itemsize <= MATRIX_BYTES
-
-
-def _on_disk(blocks: Iterator[Array], shape: tuple[int, int], dtype: str) -> Array:
-    # Written, not mapped and filled: a full disk is then an error and not a crash.
-    with tempfile.TemporaryFile(prefix="kentroid-") as file:
-        for block in blocks:
-            try:
-                file.write(np.ascontiguousarray(block, dtype).data)
-                file.flush()
-            except OSError as error:
-                advice = f"{error.strerror} (set TMPDIR to use another folder)"
-                raise OSError(error.errno, advice, tempfile.gettempdir()) from error
-        return np.memmap(file, dtype, "r", shape=shape)
+def _no_gaps(table: Table, batch: Batch, row: int, column: int) -> InputError:
+    is_code = np.isfinite(number := batch.numbers([column])[row, 0])
+    return InputError(
+        f"{table.place(batch.row_numbers[row], table.columns[column])}: "
+        f"{f'{number:.10g} marks a missing cell' if is_code else 'the cell is missing'}. "
+        "Only `kentroid fit` with the euclidean or manhattan metric can use such a row; "
+        "fill it in or --exclude the column."
+    )
 
 
 def number_feature(facts: ColumnFacts, scale: str) -> Feature:
     if facts.numbers is None or not holds_numbers(facts):
         raise InputError(f"Column {quoted(facts.name)} does not hold numbers.")
-    return Feature(facts.name, *offset_and_spread(facts.name, facts.numbers, scale))
+    offset, spread = offset_and_spread(facts.name, facts.numbers, scale)
+    return Feature(facts.name, offset, spread, unit=facts.unit, missing=facts.missing)
 
 
 def plan_encoder(

@@ -6,8 +6,10 @@ from collections.abc import Iterator
 import numpy as np
 import polars as pl
 
+from kentroid.kernels.arrays import Array
+from kentroid.tables.batch import Batch, end_to_end
 from kentroid.tables.layout import HEAD_ROWS
-from kentroid.tables.table import Array, Batch, add_note, end_to_end
+from kentroid.tables.table import add_note
 
 _FOOTER_ROWS = 20  # at most
 _UNLABELED_ROWS = 8  # fewer rows may add up to another by chance

@@ -6,8 +6,8 @@ from dataclasses import dataclass
 import numpy as np
 import polars as pl
 
+from kentroid.kernels.arrays import Array
 from kentroid.tables.cells import parse_numbers, quoted
-from kentroid.tables.table import Array
 
 HEAD_ROWS = 200  # the layout is judged from this many rows
 

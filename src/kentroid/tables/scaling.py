@@ -5,9 +5,9 @@ import math
 import numpy as np
 
 from kentroid.engine.errors import InputError
+from kentroid.kernels.arrays import Array
 from kentroid.tables.cells import quoted
 from kentroid.tables.survey import Numbers
-from kentroid.tables.table import Array
 
 SCALES = {
     "standard": "scaled to mean 0 and standard deviation 1",

@@ -1,5 +1,6 @@
 """One pass over a table, to learn what each column holds."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -7,11 +8,16 @@ import numpy as np
 import polars as pl
 
 from kentroid.engine.errors import InputError
-from kentroid.tables.table import Array, Batch, Table, as_text
+from kentroid.kernels.arrays import Array
+from kentroid.tables.batch import Batch, as_text
+from kentroid.tables.missing import Blanker, Codes, missing_codes
+from kentroid.tables.table import Table
 
 SAMPLE_ROWS = 50_000
 SAMPLE_CELLS = 2**22
+_FEWEST_SAMPLE_ROWS = 200
 _GLANCE_ROWS = 500
+_WORDS_A_NUMBER = 4  # a column with more is plainly text
 
 
 @dataclass
@@ -37,6 +43,8 @@ class ColumnFacts:
     name: str
     dtype: pl.DataType
     glance: pl.Series | None  # some of its cells as text, unless its type is numeric
+    unit: str
+    missing: Codes = ()  # numbers that stand for a gap
     numbers: Numbers | None = None  # None when it is plainly text
     unreadable: int = 0  # cells that are neither numbers nor gaps
     complaint: InputError | None = None  # about the first of those
@@ -46,6 +54,10 @@ class ColumnFacts:
 class Survey:
     rows: int
     columns: list[ColumnFacts]
+
+    @property
+    def missing(self) -> list[Codes]:
+        return [column.missing for column in self.columns]
 
 
 class _Moments:
@@ -57,7 +69,7 @@ class _Moments:
         self.low, self.high = np.full(width, np.inf), np.full(width, -np.inf)
         self.whole = np.ones(width, bool)
 
-    def add(self, values: Array, weights: Array) -> None:
+    def add(self, values: Array, weights: Array | None) -> None:
         low, high = np.fmin.reduce(values, axis=0), np.fmax.reduce(values, axis=0)
         self.low, self.high = np.fmin(self.low, low), np.fmax(self.high, high)
         for rows in (values[:16], values):  # a few rows rule most columns out
@@ -66,21 +78,24 @@ class _Moments:
 
         gaps = np.isnan(values)
         has_gaps = gaps.any()
-        weight = np.einsum("i,ij->j", weights, ~gaps) if has_gaps else weights.sum()
+        count = len(values) - (gaps.sum(axis=0) if has_gaps else 0)
+        weight = count if weights is None else np.einsum("i,ij->j", weights, ~gaps)
         origin = np.nan_to_num(low).astype(np.float64)  # so that a large offset costs no accuracy
         offsets = values - origin
-        if has_gaps:
-            offsets[gaps] = 0
-        mean = np.nan_to_num(np.einsum("i,ij->j", weights, offsets) / weight)
+
+        def weighted() -> Array:
+            if has_gaps:
+                offsets[gaps] = 0
+            return offsets if weights is None else offsets * weights[:, None]
+
+        mean = np.nan_to_num(np.einsum("ij->j", weighted()) / weight)
         offsets -= mean
-        if has_gaps:
-            offsets[gaps] = 0
         shift, share = origin + mean - self.mean, np.nan_to_num(weight / (self.weight + weight))
-        self.squares += np.einsum("i,ij,ij->j", weights, offsets, offsets)
+        self.squares += np.einsum("ij,ij->j", weighted(), offsets)
         self.squares += shift * (self.weight * share) * shift
         self.mean += shift * share
         self.weight += weight
-        self.count += len(values) - (gaps.sum(axis=0) if has_gaps else 0)
+        self.count += count
 
 
 def lots(rows: Array) -> Array:
@@ -95,27 +110,41 @@ def scattered_rows(height: int, count: int) -> Array:
     return np.unique((lots(np.arange(count)) * height).astype(np.intp))
 
 
+def survey_with_codes(table: Table) -> Survey:
+    """Takes codes such as -999 for gaps."""
+    found, any_met = survey(table), False
+    for facts in found.columns:
+        if numbers := facts.numbers:
+            facts.missing = missing_codes(numbers.low, numbers.high, numbers.sample)
+            any_met |= numbers.low in facts.missing or numbers.high in facts.missing
+    return survey(table, missing=found.missing) if any_met else found
+
+
 @np.errstate(over="ignore", invalid="ignore")  # scaling refuses a column that overflowed
-def survey(table: Table, weights: Array | None = None) -> Survey:
+def survey(table: Table, weights: Array | None = None, missing: Sequence[Codes] = ()) -> Survey:
     """With `weights`, the statistics are those of that many copies of each row."""
     rows = 0
     for batch in table.batches():
         if not rows:
             columns, numeric = glance(table, batch)
+            for facts, codes in zip(columns, missing, strict=False):
+                facts.missing = codes
+            blank = Blanker([columns[column].missing for column in numeric])
             moments = _Moments(len(numeric))
-            room = max(min(SAMPLE_ROWS, SAMPLE_CELLS // max(len(numeric), 1)), 200)
+            room = max(min(SAMPLE_ROWS, SAMPLE_CELLS // max(len(numeric), 1)), _FEWEST_SAMPLE_ROWS)
             sample, sample_rows = np.empty((0, len(numeric))), np.empty(0, np.intp)
-        values = _finite_numbers(table, batch, columns, numeric)
-        batch_rows = np.arange(rows, rows + len(batch))
-        if weights is None:
-            moments.add(values, np.ones(len(batch)))
-        else:
-            values = np.where(weights[batch_rows, None] > 0, values, np.nan)
-            moments.add(values, weights[batch_rows])
+        batch_rows = np.arange(rows, rows := rows + len(batch))
         # The sample is the rows with the lowest lots, so it does not depend on the batches.
-        rows += len(batch)
         stay, join = (lots(among) <= room / rows for among in (sample_rows, batch_rows))
-        sample = np.concatenate([sample[stay], values[join]])
+        parts = [sample[stay]]
+        for piece in batch.pieces(len(numeric)):
+            values = blank(_finite_numbers(table, batch, piece, columns, numeric))
+            copies = None if weights is None else weights[batch_rows[piece]]
+            if copies is not None:
+                values = np.where(copies[:, None] > 0, values, np.nan)
+            moments.add(values, copies)
+            parts.append(values[np.flatnonzero(join[piece])])
+        sample = np.concatenate(parts)
         sample_rows = np.concatenate([sample_rows[stay], batch_rows[join]])
 
     deviations = np.sqrt(moments.squares / np.where(moments.count, moments.weight, 1))
@@ -140,30 +169,32 @@ def glance(table: Table, batch: Batch) -> tuple[list[ColumnFacts], list[int]]:
     dtypes = few.dtypes
     text = [place for place, dtype in enumerate(dtypes) if dtype in (pl.String, pl.Null)]
     counts = dict(zip(text, np.isfinite(few.numbers(text)).sum(axis=0), strict=True))
+    words = {place: len(rows) for place, rows in few.unreadable(text).items()}
     columns, numeric = [], []
     for place, (name, dtype) in enumerate(zip(table.columns, dtypes, strict=True)):
         cells = None if dtype.is_numeric() else as_text(few.columns[place])
-        columns.append(ColumnFacts(name, dtype, cells))
-        if dtype.is_numeric() or (
-            place in counts and 4 * counts[place] >= len(few.unreadable(place))
-        ):
+        columns.append(ColumnFacts(name, dtype, cells, batch.notations[place].unit))
+        if dtype.is_numeric() or _WORDS_A_NUMBER * counts.get(place, -1) >= words.get(place, 0):
             numeric.append(place)
     return columns, numeric
 
 
 def _finite_numbers(
-    table: Table, batch: Batch, columns: list[ColumnFacts], numeric: list[int]
+    table: Table, batch: Batch, piece: slice, columns: list[ColumnFacts], numeric: list[int]
 ) -> Array:
-    """The batch's numbers, with NaN for any other cell. Those that are not gaps are recorded."""
-    values = batch.numbers(numeric)
-    infinite = np.isinf(values)
-    any_infinite = infinite.any()
-    for place, column in enumerate(numeric):
-        rows = batch.unreadable(column)
-        if any_infinite:
-            rows = np.union1d(rows, np.flatnonzero(infinite[:, place]))
-        if len(rows):
-            facts = columns[column]
-            facts.unreadable += len(rows)
-            facts.complaint = facts.complaint or table.not_a_number(batch, rows[0], column)
-    return np.where(infinite, np.nan, values) if any_infinite else values
+    """A piece's numbers, with NaN for any other cell. Those that are not gaps are recorded."""
+
+    def record(column: int, rows: Array) -> None:
+        facts = columns[column]
+        facts.unreadable += len(rows)
+        facts.complaint = facts.complaint or table.not_a_number(batch, rows[0], column)
+
+    values = batch.numbers(numeric, piece)
+    if not piece.start:  # these are the whole batch's
+        for column, rows in batch.unreadable(numeric).items():
+            record(column, rows)
+    if not (infinite := np.isinf(values)).any():
+        return values
+    for place in np.flatnonzero(infinite.any(axis=0)):
+        record(numeric[place], piece.start + np.flatnonzero(infinite[:, place]))
+    return np.where(infinite, np.nan, values)

@@ -10,11 +10,15 @@ import numpy as np
 import polars as pl
 
 from kentroid.engine.errors import InputError
+from kentroid.tables.batch import Batch, frame_of
 from kentroid.tables.cells import listed, name_key, quoted
-from kentroid.tables.decimals import decimal_marks
 from kentroid.tables.footer import without_footer
 from kentroid.tables.layout import HEAD_ROWS, find_layout
-from kentroid.tables.table import Batch, ReadOptions, Table, frame_of
+from kentroid.tables.notation import find_notations
+from kentroid.tables.table import ReadOptions, Table
+
+# A sheet holds a table if one column has so many numbers, or two have so many words.
+_FEWEST_NUMBERS, _FEWEST_WORDS = 3, 10
 
 # It warns of each empty column, which is nothing that a user could act on.
 logging.getLogger("fastexcel.types.dtype").setLevel(logging.ERROR)
@@ -68,8 +72,8 @@ def _read(name: str, content: bytes, options: ReadOptions) -> Table:
     frame, names = frame_of(frame[:, used].get_columns()), [names[place] for place in used]
 
     def read() -> Iterator[Batch]:
-        marks = decimal_marks(frame, table.columns, options)
-        yield Batch(frame[rows], rows + layout.first_row + 1, marks)
+        notations = find_notations(frame, table.columns, options.decimal)
+        yield Batch(frame[rows], rows + layout.first_row + 1, notations)
 
     table = Table(name, names, lambda: without_footer(read(), layout.notes), layout.notes)
     return table
@@ -100,7 +104,7 @@ def _choose_sheet(
         text = pl.DataFrame(cells)
         filled = text.count().to_numpy()
         numbers = text.cast(pl.Float64, strict=False).count().to_numpy()
-        if numbers.max() >= 3 or (filled >= 10).sum() >= 2:
+        if numbers.max() >= _FEWEST_NUMBERS or (filled >= _FEWEST_WORDS).sum() > 1:
             return sheet, text
         if filled.any() and cover is None:
             cover = sheet, text

@@ -13,10 +13,12 @@ from typing import IO
 import polars as pl
 
 from kentroid.engine.errors import InputError
+from kentroid.kernels.arrays import Array
+from kentroid.tables.batch import Batch, as_text, frame_of
 from kentroid.tables.cells import quoted
 from kentroid.tables.limits import check_limit
 from kentroid.tables.survey import glance, survey
-from kentroid.tables.table import Array, Batch, Table, as_text, frame_of, free_name
+from kentroid.tables.table import Table, free_name
 
 FORMATS = ("csv", "parquet", "xlsx")
 _OTHER_FORMATS = ("feather", "gz", "html", "json", "jsonl", "npy", "ods", "tsv", "xls", "zip")
