@@ -4,9 +4,6 @@ python -m benchmarks.analysis [--parts NAME ...] [--trials N] [--seed N]
 """
 
 import argparse
-import subprocess
-import sys
-import tempfile
 import time
 from collections import Counter
 from pathlib import Path
@@ -129,10 +126,12 @@ def silhouette(_):
         return [*timing, f"{np.ptp(scores):.0e}"]
 
     cases = [
+        (300, 10, "euclidean"),
         (41_000, 10, "euclidean"),
         (15_000, 10, "manhattan"),
         (15_000, 100, "cosine"),
         (8_000, 784, "euclidean"),
+        (4_000, 1_536, "euclidean"),
     ]
     table(["Data", "Kentroid", "scikit-learn", "Ratio", "Difference"], (row(*c) for c in cases))
 
@@ -164,30 +163,7 @@ def sweep(_):
     table(["Data", "Kentroid", "scikit-learn", "Ratio"], map(row, [300, 5_000, 20_000, 1_000_000]))
 
 
-def command(_):
-    heading("The whole command", "`kentroid fit` on a CSV of a million rows by ten columns.")
-
-    def row(name, X):
-        with tempfile.TemporaryDirectory() as folder:
-            path, out = Path(folder, "rows.csv"), Path(folder, "out")
-            pl.DataFrame(X).write_csv(path, float_precision=4)
-            fit = [sys.executable, "-m", "kentroid", "fit", path, "--out", out, "--force"]
-
-            def run(*options):
-                subprocess.run([*fit, *options], check=True, capture_output=True)
-
-            plain, full = seconds(lambda: run("-k", "8", "--no-report"), 2), seconds(run, 2)
-            size = f"{(out / 'report.html').stat().st_size / 1e6:.1f} MB"
-            return [name, duration(plain), duration(full), times(full / plain), size]
-
-    noise = np.random.default_rng(0).normal(size=(1_000_000, 10))
-    table(
-        ["Data", "-k 8 --no-report", "Auto k and report", "Ratio", "Report"],
-        (row(*each) for each in [("eight groups", blobs(1_000_000)[0]), ("one cloud", noise)]),
-    )
-
-
-PARTS = {part.__name__: part for part in (mixtures, clouds, public, silhouette, sweep, command)}
+PARTS = {part.__name__: part for part in (mixtures, clouds, public, silhouette, sweep)}
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])

@@ -10,7 +10,7 @@ from kentroid.engine.dense import DenseRows
 from kentroid.engine.errors import InputError
 from kentroid.engine.metrics import metric_named
 from kentroid.engine.sources import rows_of
-from kentroid.engine.threads import LONGEST_TASK, ranges
+from kentroid.engine.threads import LONGEST_TASK, WORTH_A_THREAD, Workers, ranges
 from kentroid.kernels.arrays import Array, Floats, Indices
 from kentroid.kernels.cpu import LANES
 from kentroid.kernels.silhouette import ROWS_AT_ONCE, Clusters, Scratch, sum_distances
@@ -83,13 +83,13 @@ def _distances(rows: DenseRows, clusters: Clusters, as_length: bool) -> tuple[Fl
         sum_distances(rows.metric.norm, as_length, rows.table, clusters, *task, scratch, nearest)
         return scratch.totals
 
+    is_small = n_rows**2 * width / _CELLS_A_CYCLE < WORTH_A_THREAD
+    workers = Workers(1) if is_small else rows.workers
     to_cluster = np.zeros(n_rows)
-    wave = _TASKS_PER_THREAD * rows.workers.count
+    wave = _TASKS_PER_THREAD * workers.count
     for begin in range(0, len(tasks), wave):
         batch = tasks[begin : begin + wave]
-        for (cluster, first, last), totals in zip(
-            batch, rows.workers.map(measure, batch), strict=True
-        ):
+        for (cluster, first, last), totals in zip(batch, workers.map(measure, batch), strict=True):
             to_cluster[first:] += totals[first:]
             if last == clusters.ends[cluster]:
                 own[starts[cluster] : last] = to_cluster[starts[cluster] : last]

@@ -5,14 +5,26 @@ from itertools import islice
 from typing import NamedTuple, Protocol
 
 import numpy as np
-from plotly.graph_objects import Figure
 
 from kentroid.analysis import Profile, Sweep
 from kentroid.analysis.profiles import NumberProfile
 from kentroid.kernels.arrays import Floats
-from kentroid.report.style import NEUTRAL, color, curves, figure, number, percent, rows_axis
+from kentroid.report.style import (
+    MOST_IN_LEGEND,
+    NEUTRAL,
+    Figure,
+    color,
+    curves,
+    figure,
+    number,
+    percent,
+    rows_axis,
+    title,
+)
 
 MOST_COLUMNS = 20
+_MOST_LINES = 6  # more would be a tangle
+_CATEGORIES_SHOWN = 3
 _ROW_HEIGHT = 32
 
 
@@ -40,7 +52,7 @@ def profile_chart(profile: Profile, n_clusters: int) -> Figure:
             "y": list(range(len(lines))),
             "text": [line.values[cluster] for line in lines],
             "hoverinfo": "text+name",
-            "mode": "lines+markers" if n_clusters <= 6 else "markers",  # more would be a tangle
+            "mode": "lines+markers" if n_clusters <= _MOST_LINES else "markers",
             "line": {"color": color(cluster), "width": 1.2},
             "marker": {"size": 10},
         }
@@ -48,9 +60,9 @@ def profile_chart(profile: Profile, n_clusters: int) -> Figure:
     ]
     return figure(
         traces,
-        100 + 5 * min(n_clusters, 12) + _ROW_HEIGHT * len(lines),
-        showlegend=n_clusters <= 12,
-        xaxis={"title": "Standard deviations", "zeroline": True, "zerolinecolor": NEUTRAL},
+        100 + 5 * min(n_clusters, MOST_IN_LEGEND) + _ROW_HEIGHT * len(lines),
+        showlegend=n_clusters <= MOST_IN_LEGEND,
+        xaxis={"title": title("Standard deviations"), "zeroline": True, "zerolinecolor": NEUTRAL},
         yaxis=rows_axis([line.name for line in lines]),
     )
 
@@ -62,7 +74,7 @@ def _lines(profile: Profile) -> Iterator[_Line]:
             values = [number(center, feature.spread) for center in feature.centers]
             yield _Line(name, feature.standing, values)
             continue
-        for place in np.argsort(-np.ptp(feature.shares, axis=0))[:3]:
+        for place in np.argsort(-np.ptp(feature.shares, axis=0))[:_CATEGORIES_SHOWN]:
             shares = feature.shares[:, place]
             line_name = f"{name}: {feature.categories[place]}"
             yield _Line(line_name, feature.standings[:, place], list(map(percent, shares)))
@@ -106,4 +118,5 @@ def iteration_charts(history: Sequence[Iteration], first: int, unit: str) -> dic
     numbers = range(first, first + len(history))
     moved = curves(numbers, {"moved": [record.moved for record in history]}, unit)
     cost = curves(numbers, {"cost": [record.cost for record in history]}, unit)
-    return {"moved": moved.update_yaxes(rangemode="tozero"), "cost": cost}
+    moved["layout"]["yaxis"]["rangemode"] = "tozero"
+    return {"moved": moved, "cost": cost}

@@ -3,9 +3,9 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Any
 
 import numpy as np
-from plotly.graph_objects import Figure
 
 from kentroid import analysis
 from kentroid.analysis import Column, Judgement, Partition, Profile, Sweep
@@ -16,9 +16,9 @@ from kentroid.analysis.verdict import STABLE
 from kentroid.kernels.arrays import Indices
 from kentroid.report import charts, pages
 from kentroid.report.maps import Axis, Scatter, category_axis, column_axis, principal_axes
+from kentroid.report.style import MOST_CLUSTERS, Figure
 
 # These limits keep the page readable, and under 8 MB whatever the data.
-_MOST_CARDS = 40
 _MOST_POINTS = 3_000
 _MOST_FEATURE_AXES, _MOST_DESCRIPTIVE_AXES = 30, 8
 _LARGEST_SWEPT_K = 20  # beyond this, a k that was given is not compared with others
@@ -51,7 +51,7 @@ class Report:
         ]
         return pages.page(
             "fit.html",
-            self.figures(),
+            self._figures(),
             axes,
             **self._overview(),
             axis_names=[axis.name for axis in self._axes],
@@ -72,8 +72,16 @@ class Report:
         """The verdict and a table of the clusters, without scripts, for a notebook."""
         return pages.fragment("summary.html", **self._overview())
 
-    def figures(self) -> dict[str, Figure]:
+    def figures(self) -> dict[str, Any]:
         """The report's Plotly figures by name, less any that this fit has no data for."""
+        from plotly import graph_objects
+
+        return {
+            name: graph_objects.Figure(each["data"], each["layout"] | {"template": "none"})
+            for name, each in self._figures().items()
+        }
+
+    def _figures(self) -> dict[str, Figure]:
         features = self._profile.features[: charts.MOST_COLUMNS]
         figures = {
             "profile": charts.profile_chart(self._profile, self._n_shown),
@@ -103,7 +111,7 @@ class Report:
 
     @property
     def _n_shown(self) -> int:
-        return min(self.partition.k, _MOST_CARDS)
+        return min(self.partition.k, MOST_CLUSTERS)
 
     @cached_property
     def _profile(self) -> Profile:

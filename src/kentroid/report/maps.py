@@ -6,13 +6,25 @@ from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
-from plotly.graph_objects import Figure
 
 from kentroid.analysis.profiles import ColumnProfile, NumberProfile
 from kentroid.kernels.arrays import Array, Floats
-from kentroid.report.style import GRID, INK, NEUTRAL, color, compact, figure, label, percent
+from kentroid.report.style import (
+    GRID,
+    INK,
+    MOST_IN_LEGEND,
+    NEUTRAL,
+    Figure,
+    color,
+    compact,
+    figure,
+    label,
+    percent,
+    title,
+)
 
 _SHARE = r" \(\S+ of variance\)$"  # a title in three dimensions has no room for it
+_SUBSPACE, _POWER_STEPS = 16, 5
 
 
 @dataclass(frozen=True)
@@ -26,7 +38,7 @@ class Axis:
 
     def layout(self) -> dict[str, Any]:
         return {
-            "title": {"text": label(self.name)},
+            "title": title(label(self.name)),
             "tickmode": "array" if self.ticks else "auto",
             "tickvals": list(range(len(self.ticks))),
             "ticktext": [label(tick, 16) for tick in self.ticks],
@@ -38,8 +50,8 @@ def principal_axes(points: Floats, centers: Floats, weights: Floats) -> list[Axi
     mean = np.average(points, axis=0, weights=weights)
     spread = (points - mean) * np.sqrt(weights)[:, None]
     spread /= np.abs(spread).max() or 1.0
-    basis = np.random.default_rng(0).normal(size=(points.shape[1], 16))
-    for _ in range(5):
+    basis = np.random.default_rng(0).normal(size=(points.shape[1], _SUBSPACE))
+    for _ in range(_POWER_STEPS):
         basis = np.linalg.qr(spread.T @ (spread @ basis)).Q
     _, lengths, turns = np.linalg.svd(spread @ basis, full_matrices=False)
     shares = lengths**2 / ((spread**2).sum() or 1.0)
@@ -88,7 +100,10 @@ class Scatter:
     def solid(self, x: Axis, y: Axis, z: Axis) -> Figure:
         axes = {"x": x, "y": y, "z": z}
         scene: dict[str, Any] = {
-            f"{key}axis": {"title": label(re.sub(_SHARE, "", axis.name), 24), "gridcolor": GRID}
+            f"{key}axis": {
+                "title": {"text": label(re.sub(_SHARE, "", axis.name), 24)},
+                "gridcolor": GRID,
+            }
             for key, axis in axes.items()
         }
         scene |= {"aspectmode": "cube", "camera": {"eye": {"x": 0.7, "y": -2.4, "z": 0.9}}}
@@ -109,7 +124,7 @@ class Scatter:
                     "name": f"Cluster {cluster}" if is_shown else "Others",
                     "mode": "markers",
                     "marker": marker | {"opacity": 0.7},
-                    "showlegend": self.n_clusters <= 12,
+                    "showlegend": self.n_clusters <= MOST_IN_LEGEND,
                 }
             )
         traces.append(

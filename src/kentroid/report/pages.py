@@ -6,7 +6,6 @@ from typing import Any
 
 import jinja2
 from markupsafe import Markup
-from plotly.graph_objects import Figure
 from plotly.io.json import to_json_plotly
 from plotly.offline import get_plotlyjs
 
@@ -32,7 +31,9 @@ def fragment(template: str, **context: Any) -> str:
     return _environment().get_template(template).render(context)
 
 
-def page(template: str, figures: Mapping[str, Figure], axes: object = (), **context: Any) -> str:
+def page(
+    template: str, figures: Mapping[str, style.Figure], axes: object = (), **context: Any
+) -> str:
     """A whole page that needs no network. `axes` are the choices for a figure named "map"."""
     # Plotly's JSON has no NaN, and spells <, > and / as escapes, so it cannot end its <script>.
     data = Markup(to_json_plotly({"figures": figures, "axes": axes}))

@@ -4,11 +4,10 @@ from collections import Counter
 from collections.abc import Sequence
 
 import numpy as np
-from plotly.graph_objects import Figure
 
 from kentroid.analysis.study import Setting, Study
 from kentroid.report import charts, pages
-from kentroid.report.style import curves
+from kentroid.report.style import Figure, curves
 
 _MEASURES = "silhouette", "cost", "n_solutions", "best_share", "iterations"
 
@@ -72,10 +71,10 @@ def _figures(study: Study, names: Sequence[str], norms: dict[float, str]) -> dic
 
     for measure in (*_MEASURES, "regrouped"):  # panels side by side share a scale
         panels = [figure for name, figure in figures.items() if name.startswith(measure)]
-        values = np.nan_to_num([trace.y for figure in panels for trace in figure.data])
+        values = np.nan_to_num([trace["y"] for figure in panels for trace in figure["data"]])
         is_share = measure in ("cost", "best_share", "regrouped")
         for figure in panels:
-            figure.update_yaxes(
+            figure["layout"]["yaxis"].update(
                 range=[min(values.min(), 0), values.max() * 1.08 or 1],
                 tickformat=".0%" if is_share else "",
             )

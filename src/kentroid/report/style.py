@@ -3,27 +3,30 @@
 import html
 import math
 from collections.abc import Mapping, Sequence
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
-from plotly.graph_objects import Figure
 
 from kentroid.kernels.arrays import Array
+
+# Plotly's own form, as plain data. Its Figure class would check each field, which is slow.
+Figure: TypeAlias = dict[str, Any]
 
 INK, MUTED, GRID, NEUTRAL = "#1c2430", "#5d6877", "#e6e9ee", "#a9b1bd"
 _PALETTE = [
     *("#2468b4", "#d9730d", "#1b9277", "#b8478f", "#7a5fc7", "#9a7b0a"),
     *("#cc3d3d", "#2296b8", "#648f23", "#8a5a44", "#334e7d", "#5f6b78"),
 ]
+MOST_IN_LEGEND = len(_PALETTE)
+MOST_CLUSTERS = 40  # that a page shows one by one
+_MOST_MARKERS, _MOST_TICKS = 40, 12  # along a curve
 _AXIS = {
     "gridcolor": GRID,
     "zeroline": False,
     "automargin": True,
-    "title": {"standoff": 8},
     "ticklabelstandoff": 4,
 }
 _LAYOUT = {
-    "template": "none",
     "font": {"family": "system-ui, sans-serif", "size": 12, "color": MUTED},
     "margin": {"l": 8, "r": 12, "t": 12, "b": 8},
     "legend": {
@@ -35,8 +38,6 @@ _LAYOUT = {
     },
     "hovermode": "closest",
     "dragmode": False,  # so that a finger on a figure still scrolls the page
-    "xaxis": _AXIS,
-    "yaxis": _AXIS,
 }
 
 
@@ -70,7 +71,12 @@ def label(text: str, limit: int = 40) -> str:
 
 
 def figure(traces: Sequence[Mapping[str, Any]], height: int, **layout: Any) -> Figure:
-    return Figure(list(traces), _LAYOUT).update_layout(height=height, **layout)
+    axes = {name: _AXIS | layout.get(name, {}) for name in ("xaxis", "yaxis")}
+    return {"data": list(traces), "layout": _LAYOUT | layout | axes | {"height": height}}
+
+
+def title(text: str) -> dict[str, Any]:
+    return {"text": text, "standoff": 8}
 
 
 def curves(
@@ -83,7 +89,7 @@ def curves(
             "x": list(x),
             "y": list(y),
             "name": name,
-            "mode": "lines+markers" if len(x) <= 40 else "lines",
+            "mode": "lines+markers" if len(x) <= _MOST_MARKERS else "lines",
             "line": {"color": color(index), "width": 2},
             "marker": {"symbol": index},
             "cliponaxis": False,
@@ -95,7 +101,11 @@ def curves(
         traces,
         230,
         showlegend=len(lines) > 1,
-        xaxis={"title": x_title, "showgrid": False, "dtick": 1 if len(x) <= 12 else None},
+        xaxis={
+            "title": title(x_title),
+            "showgrid": False,
+            "dtick": 1 if len(x) <= _MOST_TICKS else None,
+        },
         shapes=[] if mark is None else [marker | {"line": {"color": NEUTRAL, "dash": "dot"}}],
     )
 

@@ -8,11 +8,10 @@ import numpy as np
 from kentroid.kernels.arrays import Array, Floats
 from kentroid.report import charts, pages
 from kentroid.report.maps import Axis, Scatter, category_axis, principal_axes
-from kentroid.report.style import color
+from kentroid.report.style import MOST_CLUSTERS, color
 
 _MOST_PICTURES = 12
 _MOST_POINTS = 1_000
-_MOST_CLUSTERS = 40
 
 
 class TraceStep(NamedTuple):
@@ -37,23 +36,24 @@ def trace_page(
     # A long run changes most at the start, so its pictures thin out toward the end.
     drawn = np.geomspace(1, len(steps), _MOST_PICTURES).round().astype(int) - 1
     drawn = np.minimum(np.maximum(drawn, np.arange(_MOST_PICTURES)), len(steps) - 1)
-    ranges = {"xaxis_range": _range(x), "yaxis_range": _range(y)}
     figures = charts.iteration_charts(steps, 0, "Step")
     for index in np.unique(drawn):
         scatter = Scatter(
-            steps[index].labels[rows], [f"row {row}" for row in rows], min(k, _MOST_CLUSTERS)
+            steps[index].labels[rows], [f"row {row}" for row in rows], min(k, MOST_CLUSTERS)
         )
         now = (
             Axis(axis.name, axis.values, path[index], axis.ticks)
             for axis, path in zip((x, y), paths, strict=True)
         )
-        picture = scatter.flat(*now).update_layout(height=300, showlegend=False)
-        trails = [
+        picture = figures[f"step{index}"] = scatter.flat(*now)
+        picture["layout"].update(height=300, showlegend=False)
+        for name, axis in ("xaxis", x), ("yaxis", y):
+            picture["layout"][name]["range"] = _range(axis)
+        picture["data"] += [
             {"x": paths[0, : index + 1, cluster], "y": paths[1, : index + 1, cluster]}
             | {"mode": "lines", "line": {"color": color(cluster), "dash": "dot"}, "zorder": -1}
             for cluster in range(scatter.n_clusters)
         ]
-        figures[f"step{index}"] = picture.add_traces(trails).update_layout(ranges)
     return pages.page(
         "trace.html",
         figures,
