@@ -161,6 +161,19 @@ def test_a_pandas_category_of_numbers_only_describes(rng):
     assert kentroid.cluster(frame, k=2).features == ["x"]
 
 
+@pytest.mark.parametrize("backend", ["numpy_nullable", "pyarrow"])
+def test_pandas_own_types_give_the_result_of_the_file(tmp_path, backend):
+    if backend == "pyarrow":
+        pytest.importorskip("pyarrow")
+    path, columns = EXAMPLES / "penguins.csv", "bill_length_mm,body_mass_g,island,sex"
+    frame = pd.read_csv(path, dtype_backend=backend).astype({"sex": "category"})
+    result = kentroid.cluster(frame, k=3, columns=columns)
+    expected = kentroid.cluster(path, k=3, columns=columns)
+    np.testing.assert_allclose(result.matrix, expected.matrix)
+    result.write(tmp_path / "labeled.csv")
+    assert (tmp_path / "labeled.csv").read_text().splitlines()[4] == "Adelie,Torgersen,,,,,,2007,0"
+
+
 def test_embeddings_are_features_and_are_written_back_whole(rng, tmp_path, monkeypatch):
     vectors = rng.normal(size=(50, 3))
     frame = pl.DataFrame({"emb": vectors.tolist(), "price": rng.normal(size=50)})

@@ -14,6 +14,7 @@ _NO_CATEGORY += ["-", "--", "---", "–", "—"]
 _NO_NUMBER = [*_NO_CATEGORY, "none", "nil", "missing", "unknown", "nd", "n.d.", "n.a", "..", "..."]
 _NO_NUMBER += ["#div/0!", "#value!", "#ref!", "#name?", "#num!", "#null!", "(null)", "#nv", ":"]
 MONTH = r"(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\.?"
+_WORD = "^[a-z][^$]*$"  # only a price such as R$ 5 starts with a letter
 _LONGEST_QUOTE = 60
 
 
@@ -49,14 +50,15 @@ def parse_numbers(cells: pl.Series, mark: str) -> tuple[Floats, Indices]:
         return values, np.empty(0, np.intp)
 
     others = (quick.is_null() & cells.is_not_null()).arg_true()
-    digits = cell.str.replace_all(rf"[^0-9e+\-{mark}]", "").str.replace(",", ".", literal=True)
-    number = pl.when(cell.str.contains(rf"^[+-]?{_unsigned(mark)}$")).then(digits)
-    tidy = cells.gather(others).to_frame().select(_tidy(cell))
-    is_gap = tidy.to_series().is_in(_NO_NUMBER)
-    others = others.filter(~is_gap)
-    parsed = tidy.filter(~is_gap).select(_bare(cell)).select(number.cast(pl.Float64, strict=False))
-    values[others.to_numpy()] = parsed.to_series().to_numpy()
-    return values, others.filter(parsed.to_series().is_null()).to_numpy().astype(np.intp)
+    tidy = cells.gather(others).to_frame().select(_tidy(cell)).to_series()
+    is_gap = tidy.is_in(_NO_NUMBER)
+    places, tidy = others.filter(~is_gap).to_numpy().astype(np.intp), tidy.filter(~is_gap)
+    if not tidy.str.contains(_WORD).all():  # the patterns take milliseconds to compile
+        digits = cell.str.replace_all(rf"[^0-9e+\-{mark}]", "").str.replace(",", ".", literal=True)
+        number = pl.when(cell.str.contains(rf"^[+-]?{_unsigned(mark)}$")).then(digits)
+        parsed = tidy.to_frame().select(_bare(cell)).select(number.cast(pl.Float64, strict=False))
+        values[places] = parsed.to_series().to_numpy()
+    return values, places[np.isnan(values[places])]
 
 
 def decimal_votes(cells: pl.Series, columns: int) -> Array:

@@ -36,22 +36,30 @@ def read_polars(name: str, frame: pl.DataFrame, options: ReadOptions) -> Table:
 
 
 def read_pandas(frame: Any, options: ReadOptions) -> Table:
-    """Converts column by column, as Polars' own conversion needs PyArrow and uniform types."""
-
-    def converted(cells: Any) -> pl.Series:
-        if cells.dtype.kind in "biufmM" and isinstance(cells.dtype, np.dtype):
-            return pl.Series(cells.to_numpy(), nan_to_null=True)
-        if cells.dtype.kind == "O" and len(cells) and isinstance(cells.iloc[0], np.ndarray | list):
-            with suppress(ValueError, TypeError):  # not lists of one length, so text
-                if (vectors := np.stack(cells.tolist())).dtype.kind == "f" and vectors.ndim == 2:
-                    return pl.Series(vectors)
-        text = cells.astype("string").to_numpy(object, na_value=None)
-        dtype = pl.Categorical if cells.dtype.name == "category" else pl.String
-        return pl.Series(text.tolist(), dtype=dtype)
-
     names = [str(name) for name in frame.columns]
-    cells = frame_of(converted(column) for _, column in frame.items())
+    cells = frame_of(_from_pandas(column) for _, column in frame.items())
     return _read_frame("the table", names, cells.height, cells.slice, options)
+
+
+def _from_pandas(cells: Any) -> pl.Series:
+    """Polars' own conversion needs PyArrow, and cells that are all of one type."""
+    dtype = cells.dtype
+    if isinstance(dtype, np.dtype) and dtype.kind in "biufmM":
+        return pl.Series(cells.to_numpy(), nan_to_null=True)
+    if getattr(dtype, "storage", None) == "pyarrow":
+        return pl.Series(cells)
+    if dtype.kind in "biuf" and hasattr(dtype, "numpy_dtype"):  # with a mask for its gaps
+        numbers = pl.Series(cells.to_numpy(dtype.numpy_dtype, na_value=0))
+        return numbers.set(pl.Series(cells.isna().to_numpy()), None)
+    if dtype.name == "category":
+        names = pl.Series([*map(str, dtype.categories), None], dtype=pl.Categorical)
+        return names.gather(cells.cat.codes.to_numpy(np.int64))  # a gap's code is -1
+    if len(cells) and isinstance(cells.iloc[0], np.ndarray | list):
+        with suppress(ValueError, TypeError):  # not lists of one length, so text
+            if (vectors := np.stack(cells.tolist())).dtype.kind == "f" and vectors.ndim == 2:
+                return pl.Series(vectors)
+    text = cells.astype("string").to_numpy(object, na_value=None)
+    return pl.Series(text.tolist(), dtype=pl.String)
 
 
 def _read_frame(

@@ -8,7 +8,7 @@ import polars as pl
 from kentroid.engine.errors import InputError
 from kentroid.tables.batch import Notation, end_to_end
 from kentroid.tables.cells import decimal_votes, quoted
-from kentroid.tables.units import column_unit, units_beside, without_unit
+from kentroid.tables.units import MAY_HAVE_UNIT, column_unit, units_beside, without_unit
 
 _CELLS, _FEWEST_ROWS = 2**15, 20  # that are looked at
 
@@ -32,7 +32,9 @@ def find_notations(
 
 
 def _units(columns: list[pl.Series]) -> list[str]:
-    beside, height = units_beside(end_to_end(columns)), len(columns[0])
+    if not (all_cells := end_to_end(columns)).str.contains(MAY_HAVE_UNIT).any():
+        return [""] * len(columns)
+    beside, height = units_beside(all_cells), len(columns[0])
     has_any = np.logical_or.reduce(beside.is_not_null().to_numpy().reshape(-1, height), axis=1)
     return [
         column_unit(cells, beside.slice(place * height, height)) if has_any[place] else ""

@@ -11,6 +11,7 @@ _SPACE = "[ \t\u00a0\u202f]"
 _AMOUNT = "[-+−]?[0-9.,'’ \u00a0\u202f]*[0-9]"
 _CURRENCY = "AUD|BRL|CAD|CHF|CNY|CZK|DKK|EUR|GBP|HKD|INR|JPY|MXN|NOK|NZD|PLN|SEK|SGD|USD|ZAR"
 _WORD = "(?:sq[. ]+)?[A-Za-z°µ-ž][A-Za-z°µ-ž0-9²³/.μΩ]{0,15}|[€£$]/[a-z0-9²]+"
+MAY_HAVE_UNIT = "[0-9][^-+0-9.,:/]|^ *[A-Zkr].{1,3}[-+0-9]"  # far cheaper than _BESIDE
 _BESIDE = f"^ *(?:({_CURRENCY}|Rs[.]?|kr[.]?){_SPACE}*{_AMOUNT}|{_AMOUNT}({_SPACE}*(?:{_WORD}))) *$"
 # With no space before them, other letters make a code: 12B, 4G, 3rd.
 _ATTACHED = re.compile(
