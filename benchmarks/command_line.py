@@ -155,7 +155,7 @@ def trace(folder: Path) -> None:
         ours = command("trace", path, "-k", K, "--start", start, "--close-enough", 0)
         return f"{rows:,} rows", ours, script("trace", path, K)
 
-    compare("Trace", "From the same rows, beside a `cdist` loop.", map(case, [SMALL, LARGE]))
+    compare("Trace", "From the same rows, beside a `cdist` loop.", map(case, [SMALL, LARGE // 4]))
 
 
 def study(folder: Path) -> None:

@@ -28,7 +28,12 @@ def fitted(cells, **options):
         ["{} µg/L"],
         ["{} day", "{} days"],
         ["{} kg", "{} kg", "{}"],
-        ["{}k"],
+        ["${}k"],
+        ["${} USD"],
+        ["{}e0 m"],
+        ["{} руб."],
+        ["{}円"],
+        ["{} marks"],
     ],
     ids=str,
 )
@@ -43,7 +48,16 @@ def test_numbers_with_one_unit_are_numbers(forms, mark):
 
 @pytest.mark.parametrize(
     "forms",
-    [["{}B"], ["{}th"], ["{} Jan"], ["{} PM"], ["{} Main St"], ["SKU {}"], ["{}k", "{}k", "{}"]],
+    [
+        ["{}B"],
+        ["{}th"],
+        ["{} Jan"],
+        ["{} March"],
+        ["{} PM"],
+        ["{} Main St"],
+        ["SKU {}"],
+        ["{}k", "{}k", "{}"],
+    ],
     ids=str,
 )
 def test_other_words_beside_a_number_are_no_unit(forms):

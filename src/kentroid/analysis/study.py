@@ -1,7 +1,6 @@
 """An experiment on the classroom algorithm: many random starts for each k, norm and scaling."""
 
 import math
-import warnings
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import product
@@ -11,9 +10,12 @@ import numpy as np
 from scipy.optimize import linear_sum_assignment
 
 from kentroid.analysis.silhouette import silhouette_score
-from kentroid.engine.errors import ClusteringWarning, InputError
+from kentroid.engine.errors import InputError
+from kentroid.engine.lloyd import keep_empty, lloyd
+from kentroid.engine.metrics import metric_named
+from kentroid.engine.sources import rows_of
 from kentroid.kernels.arrays import Array, Floats, Labels
-from kentroid.textbook import METRICS, kmeans
+from kentroid.textbook import METRICS
 
 _MOST_ROWS = 5_000
 
@@ -136,12 +138,19 @@ def run_study(
 
 
 def _try(X: Array, setting: Setting, starts: list[Array], row_numbers: Array) -> Outcome:
+    rows = rows_of(X, metric_named(METRICS[setting.norm], center="mean"))
+    rows.check()
     runs, groupings = [], []
     for start in starts:
-        with warnings.catch_warnings(action="ignore", category=ClusteringWarning):  # of a cycle
-            run = kmeans(X, setting.k, norm=setting.norm, start=start.tolist(), close_enough=0)
-        runs.append(Run(row_numbers[start].tolist(), len(run.steps), run.cost, 0, run.stopped))
-        groupings.append(_in_order_of_appearance(run.labels).tobytes())
+        seen = set()  # only the end is wanted, so no step is costed or kept as the textbook's are
+        for step in lloyd(rows, rows.take(start), keep_empty, fresh=True):
+            seen.add(step.centers.tobytes())
+            if step.next_centers.tobytes() in seen:
+                break
+        cost = float(rows.costs(step.next_centers).sum())
+        stopped = "settled" if np.array_equal(step.centers, step.next_centers) else "cycle"
+        runs.append(Run(row_numbers[start].tolist(), step.iteration, cost, 0, stopped))
+        groupings.append(_in_order_of_appearance(rows.labels).tobytes())
     costs = {grouping: run.cost for grouping, run in zip(groupings, runs, strict=True)}
     ranked = sorted(costs, key=costs.__getitem__)
     runs = [run._replace(solution=ranked.index(g)) for run, g in zip(runs, groupings, strict=True)]

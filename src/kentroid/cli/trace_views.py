@@ -6,6 +6,7 @@ import numpy as np
 
 from kentroid import matlab, textbook
 from kentroid.cli.terminal import print_table, say
+from kentroid.engine.errors import RowError
 from kentroid.engine.two_phase import Iteration
 from kentroid.kernels.arrays import Array, Floats
 from kentroid.tables.cells import counted
@@ -14,7 +15,7 @@ from kentroid.tables.cells import counted
 Drawn: TypeAlias = tuple[str, Floats, Array, int, float]
 
 _MOST_ROWS_LISTED = 500  # a longer file gets a glimpse of each group
-_GLIMPSE = 10
+_GLIMPSE, _GLIMPSE_AMONG = 10, 10_000  # rows, and how many are searched for them first
 _ENDINGS = {
     "settled": "no center moves",
     "close enough": "that is close enough",
@@ -32,10 +33,7 @@ def print_textbook(data: Data, k: int, settings: dict[str, Any], keep_steps: boo
     say(f"Start: rows {' '.join(map(str, run.start))}")
     for number, step in enumerate(run.steps):
         say(f"\nStep {number}: movement {step.movement:.2f}")
-        groups = [
-            _listed(np.flatnonzero(step.labels == cluster), len(step.labels))
-            for cluster in range(k)
-        ]
+        groups = [_members(step.labels, cluster) for cluster in range(k)]
         _print_centers(data, step.centers, step.labels, "rows", groups)
     ending = f"the next movement is {run.movement:.2f}, and {_ENDINGS[run.stopped]}"
     say(f"\nStopped after {counted(len(run.steps), 'step')}: {ending}.")
@@ -58,6 +56,9 @@ def print_matlab(data: Data, k: int, settings: dict[str, Any], keep_steps: bool)
 
     if isinstance(start := settings.get("start"), list):
         rows = textbook.checked_row_numbers(start, k, len(data.values))
+        if len(gaps := np.argwhere(np.isnan(data.values[rows]))):
+            row, column = gaps[0]
+            raise RowError(int(rows[row]), int(column), "is missing, so the row cannot be a start")
         settings = settings | {"start": data.values[rows]}
     labels, centers, costs, _ = matlab.kmeans(
         data.values, k, display="iter", on_iteration=keep if keep_steps else None, **settings
@@ -85,6 +86,9 @@ def _print_centers(
     print_table(["cluster", *data.names, "size", last_header], lines)
 
 
-def _listed(rows: Array, n_rows: int) -> str:
-    shown = rows if n_rows <= _MOST_ROWS_LISTED else rows[:_GLIMPSE]
+def _members(labels: Array, cluster: int) -> str:
+    rows = np.flatnonzero(labels[:_GLIMPSE_AMONG] == cluster)
+    if len(rows) <= _GLIMPSE:
+        rows = np.flatnonzero(labels == cluster)
+    shown = rows if len(labels) <= _MOST_ROWS_LISTED else rows[:_GLIMPSE]
     return " ".join(map(str, shown)) + " ..." * (len(shown) < len(rows))

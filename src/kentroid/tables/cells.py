@@ -13,7 +13,7 @@ _NO_CATEGORY = ["", "na", "n/a", "n.a.", "#n/a", "#na", "<na>", "nan", "null", "
 _NO_CATEGORY += ["-", "--", "---", "–", "—"]
 _NO_NUMBER = [*_NO_CATEGORY, "none", "nil", "missing", "unknown", "nd", "n.d.", "n.a", "..", "..."]
 _NO_NUMBER += ["#div/0!", "#value!", "#ref!", "#name?", "#num!", "#null!", "(null)", "#nv", ":"]
-MONTH = r"(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\.?"
+MONTH = r"(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)"
 _WORD = "^[a-z][^$]*$"  # only a price such as R$ 5 starts with a letter
 _LONGEST_QUOTE = 60
 

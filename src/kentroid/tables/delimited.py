@@ -35,7 +35,7 @@ def read_delimited(name: str, open_bytes: _Opener, options: ReadOptions) -> Tabl
     csv.field_size_limit(max(csv.field_size_limit(), MAX_LINE))
     with _text(name, open_bytes, options.encoding) as stream:
         lines = _head_lines(stream)
-        if any("\0" in line for line in lines[:2]):  # as in UTF-16, which can pass for UTF-8
+        if lines and "\0" in lines[0]:  # as in UTF-16, which can pass for UTF-8
             raise UnicodeError
     if lines and _OTHER_FORMAT.match(lines[0]):
         raise InputError(f"{name} is JSON, HTML or XML, which is not read. Save it as CSV.")

@@ -13,10 +13,11 @@ from kentroid.tables.table import add_note
 
 _FOOTER_ROWS = 20  # at most
 _UNLABELED_ROWS = 8  # fewer rows may add up to another by chance
+_ROUNDING = 0.01  # how far a shown total may be from the true one
 _TOTAL = r"(grand |sub-?)?(totals?|sum|summe|gesamt\w*|insgesamt|totale|totaal)\b.*|.* totals?"
 _MEAN = r"(average|avg|mean|mittelwert|moyenne)\W*"
 _STATISTIC = rf"{_TOTAL}|{_MEAN}|(median|min|max|minimum|maximum|count|n|sd|st\.? ?dev|std)\W*"
-_FOOTNOTE = r"(sources?|notes?|quelle|fuente) ?:.*|[*©#] .*|\(\d+ rows?.*\)|\x1a"
+_FOOTNOTE = r"(sources?|notes?|quelle|fuente) ?:.*|[*©#] .*|\(\d+ rows?.*\)|```|\x1a"
 
 
 def without_footer(batches: Iterator[Batch], notes: list[str]) -> Iterator[Batch]:
@@ -133,7 +134,11 @@ def _adds_up(batch: Batch, row: int, others: slice) -> bool:
     if is_mean:  # "Average" is a rating too, but then other rows have it
         words = (cells for cells in batch.columns if re.fullmatch(_MEAN, str(cells[row]), re.I))
         is_rating = any((cells == cells[row]).sum() > 1 for cells in words)
-        return not is_rating and np.allclose(ratios * np.isfinite(values).sum(axis=0), 1, 0.01)
+        return not is_rating and np.allclose(ratios * np.isfinite(values).sum(axis=0), 1, _ROUNDING)
     if is_total:
-        return bool(((ratios > 0.99) & ((ratios < 1.01) | (not _is_whole_table(batch)))).any())
+        return bool(
+            (
+                (ratios > 1 - _ROUNDING) & ((ratios < 1 + _ROUNDING) | (not _is_whole_table(batch)))
+            ).any()
+        )
     return bool(np.isclose(ratios, 1, 1e-4).sum() >= 2)

@@ -70,7 +70,7 @@ _DATE_PARTS = {"month": 12, "day": 31, "quarter": 4, "weekday": 7, "day of week"
 _DATE = (
     r"(?i)^\s*((mon|tue|wed|thu|fri|sat|sun)[a-z]*,? )?"
     r"(\d{4}[-/.]\d\d?([-/.]\d\d?)?|\d\d?[-/.]\d\d?[-/.]\d{2,4}|\d\d?:\d\d(:\d\d)?"
-    rf"|(\d\d?[-. ]+)?{MONTH}[- ]+(\d\d?,? )?\d{{2,4}})([ T,].*)?$"
+    rf"|(\d\d?[-. ]+)?{MONTH}[a-z]*\.?[- ]+(\d\d?,? )?\d{{2,4}})([ T,].*)?$"
 )
 _PADDED = r"^[ ='\"]*0[0-9]{3,}[ '\"]*$"
 _NEARLY_NUMBER = r"^[<>~≈]? ?[-+]?\p{Sc}?\d[\d.,]*( ?[\p{L}°/%²³*]{1,6})?$"

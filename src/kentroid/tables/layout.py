@@ -71,11 +71,14 @@ class _Head:
 
     def is_units(self, row: int) -> bool:
         """Units have words over the numbers, and say nothing over the text. Or a rule of dashes."""
-        if row < len(self.cells) and self.filled[row].any():
-            marks = self.cells[row, self.filled[row]]
-            if all(len(cell) > 1 and not cell.strip("-=:+") for cell in marks):
-                return max(map(len, marks)) > 2
-        if row >= len(self.cells) or self.numbers[row] or self.is_word[row, ~self.numeric].any():
+        if row >= len(self.cells) or not self.filled[row].any():
+            return False
+        marks = self.cells[row, self.filled[row]]
+        if not any(cell.strip("-=:+") for cell in marks):
+            # Short dashes alone may be a row of gaps, but such a row would have a name.
+            lacks_text = (self.is_word[self.body].all(axis=0) & ~self.filled[row]).any()
+            return bool(lacks_text) or max(map(len, marks)) > 2
+        if self.numbers[row] or self.is_word[row, ~self.numeric].any():
             return False
         return bool(self.words[row]) and not any(cell[:1].isdigit() for cell in self.cells[row])
 

@@ -8,17 +8,21 @@ import polars as pl
 from kentroid.tables.cells import MONTH
 
 _SPACE = "[ \t\u00a0\u202f]"
-_AMOUNT = "[-+−]?[0-9.,'’ \u00a0\u202f]*[0-9]"
+_AMOUNT = "[-+−(]?[$€£]?[0-9.,'’ \u00a0\u202f]*[0-9](?:[eE][-+]?[0-9]+)?[)]?"
+_LETTERS = "A-Za-z°µ-\u1fff\u3040-\ud7ff"  # as \p{L}, which is slow to compile
 _CURRENCY = "AUD|BRL|CAD|CHF|CNY|CZK|DKK|EUR|GBP|HKD|INR|JPY|MXN|NOK|NZD|PLN|SEK|SGD|USD|ZAR"
-_WORD = "(?:sq[. ]+)?[A-Za-z°µ-ž][A-Za-z°µ-ž0-9²³/.μΩ]{0,15}|[€£$]/[a-z0-9²]+"
-MAY_HAVE_UNIT = "[0-9][^-+0-9.,:/]|^ *[A-Zkr].{1,3}[-+0-9]"  # far cheaper than _BESIDE
+_WORD = f"(?:sq[. ]+)?[{_LETTERS}][{_LETTERS}0-9²³/.]*|[€£$]/[a-z0-9²]+"
+MAY_HAVE_UNIT = "[0-9][^-+0-9.,:/]|^ *[A-Zkr].{1,3}[-+(0-9]"  # far cheaper than _BESIDE
 _BESIDE = f"^ *(?:({_CURRENCY}|Rs[.]?|kr[.]?){_SPACE}*{_AMOUNT}|{_AMOUNT}({_SPACE}*(?:{_WORD}))) *$"
-# With no space before them, other letters make a code: 12B, 4G, 3rd.
+# With no space before them, other Latin letters make a code: 12B, 4G, 3rd.
 _ATTACHED = re.compile(
     r"[kcmµμn]?m[23²³]?|[kmµμ]?g|m?[lLs]|[kKMGT](i?B|Wh?|Hz)|Hz|W|V|mAh|°[CF]|[kKM]|h|cc|hp|px"
+    "|[\u0400-\ud7ff].*"
     rf"|(?i:kg|(lb|hr|min|sec|day|yr|year)s?|oz|ft|in|mi|mph|km/h|m/s|kcal|sq ?ft|{_CURRENCY})"
 )
-_PART_OF_A_DATE = re.compile(rf"(?i)\s*([ap]\.?m\.?|{MONTH})")
+_PART_OF_A_DATE = re.compile(
+    rf"(?i)\s*([ap]\.?m\.?|{MONTH}(r?uary|ch|il|e|y|ust|t|t?ember|ober)?\.?)"
+)
 _MULTIPLIER = re.compile(r"[MB]|(?i:k|mn|mio|bn|thousand|[mb]illion|lakh|crore|cr)")
 _SLIPS = 0.1  # of the cells at most may hold something else; they are then named as mistakes
 
