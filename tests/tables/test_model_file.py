@@ -48,6 +48,7 @@ def test_saving_loses_nothing(tmp_path):
         ({"scaled_centers": [[1, 2]]}, "rows of 5 finite numbers"),
         ({"centers": [[float("nan")] * 5] * 3}, "finite"),
         ({"features": [{"name": "x", "offset": 0, "spread": 0}]}, "positive"),
+        ({"features": [{"name": "x", "offset": 0, "spread": 1, "missing": [[]]}]}, "list codes"),
         ({"centers": [[]] * 70_000}, "limit is 65,536"),
     ],
 )

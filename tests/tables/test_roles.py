@@ -6,7 +6,7 @@ import pytest
 from kentroid.engine.errors import InputError
 from kentroid.tables import frames
 from kentroid.tables import survey as surveying
-from kentroid.tables.features import plan_encoder
+from kentroid.tables.planning import plan_encoder
 from kentroid.tables.reading import read_table
 from kentroid.tables.roles import assign_roles
 from kentroid.tables.survey import survey

@@ -13,7 +13,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from kentroid.analysis.inputs import Partition
-from kentroid.analysis.samples import Sample, cluster_means, draw, sweep_size
+from kentroid.analysis.samples import SWEEP, Sample, cluster_means, draw
 from kentroid.analysis.scores import Scorer, Scores, with_gap_statistic
 from kentroid.analysis.valleys import Separation, find_valleys
 from kentroid.analysis.verdict import Verdict, judge
@@ -108,7 +108,7 @@ def _sweep(
 ) -> tuple[Sweep, Partition]:
     """The sweep, and the chosen fit of its sample."""
     ranges = _OPEN_RANGES if ks is None else [_checked_range(ks)]
-    size = sweep_size(X, ranges[0][-1])
+    size = SWEEP.size(X, ranges[0][-1])
     sample = draw(X, metric, weights, n_threads, size, seed)
     trials = _Trials(sample, ranges[0][-1], seed)
     for wanted in ranges:

@@ -8,11 +8,11 @@ from functools import cached_property
 import numpy as np
 
 from kentroid.analysis.inputs import Column, Partition
-from kentroid.analysis.samples import Sample, affordable_rows, cluster_members, draw_by_cluster
+from kentroid.analysis.samples import Budget, Sample, cluster_members, draw_by_cluster
 from kentroid.engine.metrics import Rule
 from kentroid.kernels.arrays import Array, Floats, Indices
 
-_CELLS = 20_000_000  # beyond this many, profiles come from a sample
+_PROFILED = Budget(rows=20_000_000, cells=20_000_000)
 _MOST_CATEGORIES = 30
 _NOTABLE, _EXTREME = 0.4, 2.0  # in standard deviations from the overall value
 _EXAMPLES = 3
@@ -106,7 +106,7 @@ def example_rows(partition: Partition) -> list[tuple[Indices, Indices]]:
 
 
 def _draw(partition: Partition) -> Sample:
-    return draw_by_cluster(partition, affordable_rows(partition.X, _CELLS))
+    return draw_by_cluster(partition, _PROFILED.size(partition.X, partition.k))
 
 
 def _numbers(column: Column, sample: Sample, labels: Array, k: int) -> NumberProfile:

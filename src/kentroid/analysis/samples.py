@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 
@@ -14,6 +15,8 @@ from kentroid.kernels.arrays import Array, Floats, Indices
 
 # A sweep and its bootstrap make thirty fits, so each gets a short search.
 _SETTINGS = Settings(effort=0.3)
+_FEWEST_ROWS = 1_000  # to learn from, however wide they are
+_SMALL_CLUSTER_SHARE = 0.25  # of an even share of a sample, at least
 
 
 @dataclass(frozen=True)
@@ -92,24 +95,28 @@ def cluster_means(points: Floats, labels: Array, weights: Floats, k: int) -> Flo
         return (sums / np.bincount(slots, masses.ravel(), k * width)).reshape(k, width)
 
 
-def affordable_rows(X: Array, cells: int) -> int:
-    """How many rows hold that many cells; but never too few to learn from."""
-    return max(cells // X.shape[1], 1_000)
+class Budget(NamedTuple):
+    """How large a sample may be: wide data gets fewer rows, and a large k more."""
+
+    rows: int
+    cells: int
+    rows_a_cluster: int = 0
+
+    def size(self, X: Array, k: int) -> int:
+        affordable = max(self.cells // X.shape[1], _FEWEST_ROWS)
+        return max(min(self.rows, affordable), self.rows_a_cluster * k)
 
 
-def sweep_size(X: Array, k: int) -> int:
-    """Enough rows to choose between up to k clusters, and to see the valleys between them."""
-    return max(min(20_000, affordable_rows(X, 1_000_000)), 50 * k)
+# Enough to choose between clusters, and to see the valleys between them.
+SWEEP = Budget(rows=20_000, cells=1_000_000, rows_a_cluster=50)
 
 
 def draw(
     X: Array, metric: Metric, weights: Floats | None, n_threads: int | None, size: int, seed: int
 ) -> Sample:
     """Up to `size` rows. Heavy and remote ones are likelier, as they would sway a fit of all."""
-    rows, rng = (
-        rows_of(X, metric, weights, gaps=True, n_threads=n_threads),
-        np.random.default_rng(seed),
-    )
+    rows = rows_of(X, metric, weights, gaps=True, n_threads=n_threads)
+    rng = np.random.default_rng(seed)
     rows.check()
     index, weights = rows.draw(size, rng, rows.take(rows.random_rows(1, rng)))
     weights = np.ones(len(index)) if weights is None else weights
@@ -119,7 +126,9 @@ def draw(
 def draw_by_cluster(partition: Partition, size: int) -> Sample:
     """About `size` of the clustered rows, with extra from small clusters so that none is missed."""
     sizes, weights = partition.sizes, partition.weights
-    rates = np.maximum(size / sizes.sum(), size / (4 * partition.k * np.maximum(sizes, 1)))
+    rates = np.maximum(
+        size / sizes.sum(), _SMALL_CLUSTER_SHARE * size / (partition.k * np.maximum(sizes, 1))
+    )
     chances = np.append(rates, 0)[partition.labels]  # label -1 takes the last
     if weights is not None:
         means = np.append(partition.shares * weights.sum() / np.maximum(sizes, 1), 1)

@@ -5,12 +5,14 @@ from typing import NamedTuple
 
 import numpy as np
 
-from kentroid.analysis.samples import Sample, affordable_rows, cluster_means
+from kentroid.analysis.samples import Budget, Sample, cluster_means
 from kentroid.analysis.silhouette import silhouettes
 from kentroid.engine.fitting import Solution
 from kentroid.kernels.arrays import Floats, Labels
 
 _REFERENCES = 10
+# The silhouette's work grows with the square of the rows.
+_SILHOUETTE = Budget(rows=5_000, cells=500_000, rows_a_cluster=25)
 
 
 class Scores(NamedTuple):
@@ -31,8 +33,7 @@ class Scorer:
         self._weights = sample.weights
         fill = np.nan_to_num(cluster_means(sample.points, 0 * sample.index, sample.weights, 1))
         self._points = np.where(np.isnan(sample.points), fill, sample.points)
-        # The silhouette's work grows with the square of the rows.
-        size = max(min(5_000, affordable_rows(sample.X, 500_000)), 25 * largest_k)
+        size = _SILHOUETTE.size(sample.X, largest_k)
         self.silhouette_rows = np.sort(rng.permutation(len(sample.index))[:size])
         self._rows = sample.with_cells(self._points).subset(self.silhouette_rows).rows()
 

@@ -6,7 +6,7 @@ from typing import Literal
 import numpy as np
 
 from kentroid.analysis.inputs import Partition
-from kentroid.analysis.samples import affordable_rows, draw, draw_by_cluster, sweep_size
+from kentroid.analysis.samples import SWEEP, Budget, draw, draw_by_cluster
 from kentroid.analysis.valleys import Separation, find_valleys
 from kentroid.kernels.arrays import Array, Floats
 
@@ -15,6 +15,8 @@ Verdict = Literal["natural", "stable", "unstable"]
 STABLE = 0.75  # the usual bar for bootstrap Jaccard
 _STABLE_SHARE = 0.9  # of the rows, to be in stable clusters
 _FEW_ROWS = 10  # per cluster; under this, even a wide gap may be chance
+_RESAMPLE = Budget(rows=3_000, cells=300_000, rows_a_cluster=20)
+_ROUNDS, _CLUSTERS_REFITTED = (3, 20), 400  # many clusters average out in fewer rounds
 
 
 @dataclass(frozen=True)
@@ -29,7 +31,7 @@ class Judgement:
 
 def judge(partition: Partition) -> Judgement:
     """Natural if valleys part all the clusters; else stable if resampling brings them back."""
-    size = sweep_size(partition.X, partition.k)
+    size = SWEEP.size(partition.X, partition.k)
     sample = draw(
         partition.X, partition.metric, partition.weights, partition.n_threads, size, partition.seed
     )
@@ -49,12 +51,11 @@ def bootstrap_stability(partition: Partition) -> Floats:
     k = partition.k
     if k == 1:
         return np.ones(1)
-    size = max(min(3_000, affordable_rows(partition.X, 300_000)), 20 * k)
-    sample = draw_by_cluster(partition, size)
+    sample = draw_by_cluster(partition, _RESAMPLE.size(partition.X, k))
     labels = partition.labels[sample.index].astype(np.intp)
     rng = np.random.default_rng(partition.seed)
     overlaps, trials = np.zeros(k), np.zeros(k)
-    for _ in range(int(np.clip(400 // k, 3, 20))):  # many clusters average out in fewer rounds
+    for _ in range(int(np.clip(_CLUSTERS_REFITTED // k, *_ROUNDS))):
         copies = np.bincount(rng.integers(len(labels), size=len(labels)))
         drawn = np.flatnonzero(copies)
         resample = sample.subset(drawn, copies[drawn])

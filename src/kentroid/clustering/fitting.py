@@ -18,9 +18,10 @@ from kentroid.engine.metrics import metric_named
 from kentroid.engine.remote import connect
 from kentroid.engine.sources import rows_of
 from kentroid.kernels.arrays import Array
-from kentroid.tables.features import Encoder, plan_encoder
+from kentroid.tables.features import Encoder
 from kentroid.tables.limits import MAX_CENTER_CELLS, check_limit
 from kentroid.tables.missing import Codes
+from kentroid.tables.planning import plan_encoder
 from kentroid.tables.reading import read_table
 from kentroid.tables.roles import Role, assign_roles
 from kentroid.tables.survey import survey, survey_with_codes

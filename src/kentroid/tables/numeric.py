@@ -5,8 +5,9 @@ from dataclasses import dataclass
 
 from kentroid.engine.errors import InputError
 from kentroid.kernels.arrays import Array
-from kentroid.tables.features import Encoder, number_feature
+from kentroid.tables.features import Encoder
 from kentroid.tables.kinds import Kind, holds_numbers, kind_of
+from kentroid.tables.planning import number_feature
 from kentroid.tables.scaling import check_scale
 from kentroid.tables.survey import ColumnFacts, survey, survey_with_codes
 from kentroid.tables.table import Table
