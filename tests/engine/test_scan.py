@@ -9,9 +9,12 @@ from hypothesis import strategies as st
 from kentroid.engine import screening
 from kentroid.engine.lloyd import keep_empty, lloyd
 from kentroid.engine.metrics import metric_named
+from kentroid.engine.scanner import NO_COPIES, NO_COURSE
 from kentroid.engine.seeding import kmeans_plusplus
 from kentroid.engine.sources import rows_of
+from kentroid.engine.totals import no_ledger
 from kentroid.engine.tuned import TunedScan
+from kentroid.kernels.iterating import iterate
 from kentroid.kernels.marks import Marks
 
 
@@ -64,24 +67,27 @@ KINDS = [
     n_rows=st.integers(1, 700) | st.just(4500),
     columns=st.integers(1, 20) | st.integers(21, 128),
     k=st.integers(1, 90),
+    kept=st.booleans(),
     group_size=st.sampled_from([4, 12, 32, 36, 92]),
     seed=st.integers(0, 2**32),
 )
 def test_tuned_scan_as_centers_drift_and_jump(
-    metric, screen, dtype, kind, n_rows, columns, k, group_size, seed
+    metric, screen, dtype, kind, n_rows, columns, k, kept, group_size, seed
 ):
     rng = np.random.default_rng(seed)
     X = awkward(kind, n_rows, columns, rng).astype(dtype)
     rows = rows_of(X, metric_named(metric))
     centers = X[rng.integers(n_rows, size=k)].astype(float)
     marks, table, frame, workers = Marks.blank(n_rows), rows.table, rows.frame, rows.workers
-    scan = TunedScan(rows.metric.norm, table, frame, workers, marks, centers, group_size, None)
     width = {"bytes": screening.BYTES, "shorts": screening.SHORTS}.get(screen)
-    rounded = width and screening.rounded_rows(table, frame, width, workers)
+    rounded = width and screening.room_to_round(n_rows * kept, columns, width)
+    scan = TunedScan(table, frame, workers, marks, centers, group_size, rounded)
     before = np.full(n_rows, -1)
     for pull in (0.5, 0.01, 0.0, 0.001, "jump", 0.0):
-        scan.rounded = rounded  # whether or not they pay
-        moved, unlabeled = scan.assign(centers)
+        job = scan.state, centers, no_ledger(table, marks), NO_COPIES, NO_COURSE
+        moved, unlabeled, *_ = workers.run(iterate, 1e6, rows.metric.norm, table, *job)
+        if pull == 0.001:  # until now, the rounded rows serve whether or not they pay
+            scan.review()
         costs = naive.costs(X, centers, metric)
         labels = costs.argmin(axis=1)
         np.testing.assert_array_equal(marks.labels[:n_rows], labels)

@@ -8,11 +8,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from kentroid.engine.lloyd import lloyd
 from kentroid.engine.metrics import Rule
 from kentroid.engine.rows import Rows
+from kentroid.engine.runs import descend
 from kentroid.engine.threads import ranges
 from kentroid.kernels.arrays import Array, Floats, Indices, Labels
+from kentroid.kernels.iterating import Pace
 
 # Shares of one cluster's cost: what a breath must save, and what an iteration must to go on.
 WORTHWHILE = 0.01
@@ -109,13 +110,9 @@ def _settle(rows: Rows, centers: Floats, share: float, goal: float = np.inf) -> 
     # On sparse rows, stretching the centers takes longer than the iterations that it saves.
     pays = rows.descends and rows.cells_a_row >= rows.n_columns
     stretch = STRETCH if pays and rows.metric.rule is not Rule.MEDIAN else 1.0
-    last = np.inf
-    for step in lloyd(rows, centers, stretch=stretch):
-        cost, left = rows.cost(step.centers), MOST_ITERATIONS - step.iteration
-        gain, last = last - cost, cost
-        if not left or gain <= share * cost / len(centers) or cost - gain * left > goal:
-            break
-    return State(step.centers, cost, np.sort(rows.sizes()), step.iteration)
+    pace = Pace(MOST_ITERATIONS, 0.0, share / len(centers), float(goal), stretch)
+    step, history, _, _ = descend(rows, centers, pace)
+    return State(step.centers, history[-1].cost, np.sort(rows.sizes()), len(history))
 
 
 def _burden(rows: Rows, centers: Floats) -> Burden:

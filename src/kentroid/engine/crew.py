@@ -3,34 +3,53 @@
 import contextlib
 import functools
 import os
+import threading
 from collections import deque
 from collections.abc import Callable, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import ThreadPoolExecutor, wait
 from threading import Lock
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 
-from kentroid.kernels.waiting import await_change
+from kentroid.kernels.team import BOARD_SIZE, CALLS, CANCELLED, MOST_THREADS, await_change, serve
 
-MOST_THREADS = 256
-STAY_AWAKE = 600_000  # looks at a counter, each of about a cycle
+Result = TypeVar("Result")
+
+STAY_AWAKE = 400  # turns of a microsecond or two
 
 
 @functools.cache
 def _pool() -> ThreadPoolExecutor:
-    return ThreadPoolExecutor(MOST_THREADS, "kentroid")  # threads start only as they are needed
+    # Threads start only as they are needed.
+    return ThreadPoolExecutor(4 * MOST_THREADS, "kentroid")
+
+
+_crews = threading.local()
+
+
+def own_crew() -> "Crew":
+    """The calling thread's, so that no two lead the same one."""
+    if not hasattr(_crews, "crew"):
+        _crews.crew = Crew()
+    crew: Crew = _crews.crew
+    return crew
+
+
+def _forget_threads() -> None:
+    _pool.cache_clear()
+    vars(_crews).clear()
 
 
 if hasattr(os, "register_at_fork"):
-    os.register_at_fork(after_in_child=_pool.cache_clear)
+    os.register_at_fork(after_in_child=_forget_threads)
 
 
 class Job:
-    """Tasks that any number of threads take in turn."""
+    """Python tasks that up to this many threads take in turn."""
 
-    def __init__(self, function: Callable[[int, Any], Any], tasks: Sequence[Any]) -> None:
-        self.function, self.tasks = function, tasks
+    def __init__(self, function: Callable[[int, Any], Any], tasks: Sequence[Any], threads: int):
+        self.function, self.tasks, self.threads = function, tasks, threads
         self.results: list[Any] = [None] * len(tasks)
         self._waiting = deque(range(len(tasks)))
         self._helping: list[Lock] = []
@@ -62,7 +81,7 @@ class Job:
         for busy in self._helping:
             left = int(self._left[0])
             if busy.locked():
-                await_change(self._left, left, STAY_AWAKE)
+                await_change(self._left, 0, left, STAY_AWAKE)
             with busy:
                 pass
         if self._failure is not None:
@@ -70,33 +89,59 @@ class Job:
 
 
 class Crew:
-    """Pool threads that stay awake a moment for the next job, as waking takes as long as one."""
+    """Pool threads that stay awake a moment for the next job, as waking takes as long as one.
+
+    They take Python jobs from `job`, and kernels' jobs from the `board`.
+    """
 
     def __init__(self) -> None:
-        self.job: Job | None = None
-        self._posted = np.zeros(1, np.int64)
-        self._awake: set[int] = set()
+        self.board = np.zeros(BOARD_SIZE, np.int64)
+        self.awake: set[int] = set()
+        self._job: Job | None = None
         self._lock = Lock()
-        await_change(self._posted, 0, 0)  # compiles here, not on a thread that a fork would lose
 
-    def post(self, job: Job, threads: int) -> None:
+    def wake(self, threads: int) -> None:
+        if not self.awake:
+            serve(self.board, 0, -1, 0)  # compiles here, not on a thread that a fork would lose
         with self._lock:
-            self.job = job
-            self._posted[0] += 1
-            asleep = set(range(1, threads)) - self._awake
-            self._awake |= asleep
+            asleep = set(range(1, threads)) - self.awake
+            self.awake |= asleep
         for worker in asleep:
             with contextlib.suppress(RuntimeError):  # no thread to be had: the caller does it all
                 _pool().submit(self._serve, worker)
 
+    def lead(self, job: Job) -> None:
+        self._job = job
+        self.board[CALLS] += 1
+        try:
+            self.wake(job.threads)
+            job.work(0)
+        finally:
+            job.finish()
+            self._job = None
+
+    def oversee(self, call: Callable[[], Result]) -> Result:
+        """Leave a long kernel to a pool thread, so that this one can hear Ctrl-C and cancel it."""
+        try:
+            future = _pool().submit(call)
+        except RuntimeError:
+            return call()
+        try:
+            return future.result()
+        except BaseException:
+            self.board[CANCELLED] = True
+            del _crews.crew
+            wait([future])
+            raise
+
     def _serve(self, worker: int) -> None:
         while True:
-            seen = int(self._posted[0])
-            if job := self.job:
+            calls = int(self.board[CALLS])
+            if (job := self._job) and worker < job.threads:
                 job.help(worker)
-                del job  # its arrays should not outlive it
-            if not await_change(self._posted, seen, STAY_AWAKE):
+            del job  # its arrays should not outlive it
+            if not serve(self.board, worker, calls, STAY_AWAKE):
                 with self._lock:
-                    if self._posted[0] == seen:
-                        self._awake.discard(worker)
+                    if self.board[CALLS] == calls:
+                        self.awake.discard(worker)
                         return

@@ -9,20 +9,25 @@ from kentroid.engine.distances import quick_table, reference_table
 from kentroid.engine.errors import InputError
 from kentroid.engine.medians import Medians
 from kentroid.engine.metrics import BLOCK_CELLS, Metric, Rule, require_finite
-from kentroid.engine.rows import Rows, Ties
-from kentroid.engine.scanner import Scanner
+from kentroid.engine.rows import Record, Rows, Ties
+from kentroid.engine.scanner import NO_COPIES, NO_COURSE, Outcome, Scanner
 from kentroid.engine.screening import reference_cycles
-from kentroid.engine.threads import Workers, ranges, task_count
+from kentroid.engine.threads import Workers, ranges
 from kentroid.engine.totals import RunningTotals, Totals
 from kentroid.kernels.arrays import Array, Floats, Indices, Labels
+from kentroid.kernels.cpu import STRIP
+from kentroid.kernels.iterating import Course, Pace
 from kentroid.kernels.norms import Norm, Squares
-from kentroid.kernels.plain import score_own_centers
+from kentroid.kernels.plain import OwnScores, score_own_centers
 from kentroid.kernels.screens import Frame, frame_around
-from kentroid.kernels.table import Table, aligned_zeros, table_of
+from kentroid.kernels.table import Table, table_of
+from kentroid.kernels.team import LONGEST_TASK, WORTH_A_TASK
 
 GLIMPSE_ROWS = 63
 FAR_FROM_ZERO = 64  # a column this many times its range from zero is summed about its middle
-COST_STRIPES = 16
+COST_STRIPES = 64
+LONGEST_COURSE = 10 * LONGEST_TASK  # so that progress is reported every second or so
+MOST_LOGGED = 1024
 NO_LABELS = np.empty(0, np.int32)
 SMALLEST_SCORE = 1e-280  # squares below this are close to vanishing in float64
 
@@ -45,21 +50,41 @@ class DenseRows(Rows):
         self.table = table_of(cells, weights, metric.preparation(cells, workers), gaps)
         self._memory = 0.7 * cells.nbytes + 12 * len(cells) + 2**24 if memory is None else memory
         self._k = 0
+        self._copies = NO_COPIES  # that each row stands for, when counting those that moved
         self._known_cost: tuple[Floats | None, float | None] = None, None  # a by-product of medians
         self._running: RunningTotals | None = None
 
     def assign(self, centers: Array, once: bool = False) -> int:
-        running, self._running = self._running, None
-        self._k, self._known_cost = len(centers), (None, None)
-        moved, unlabeled = self._scanner.assign(self.metric.prepared_centers(centers), once)
-        if unlabeled and unlabeled > self._blank_rows:
+        return self._iterate(centers, once, NO_COURSE).moved
+
+    def hurry(self, centers: Floats, pace: Pace, last: Record) -> tuple[list[Record], int]:
+        metric = self.metric
+        if not self.descends or metric.rule is Rule.MEDIAN or self._running is None:
+            return super().hurry(centers, pace, last)
+        steps = min(pace.max_iter - last.iteration, LONGEST_COURSE / self._scanner.pass_cycles())
+        log = np.empty((min(int(steps), MOST_LOGGED), 2))
+        rules = metric.cost_factor(self.n_columns), metric.unit_length, metric.centered
+        course = Course(pace, last.iteration, last.cost, log, centers, self.check(), *rules)
+        outcome = self._iterate(centers, False, course)
+        entries = enumerate(log[: outcome.logged].tolist(), last.iteration + 1)
+        return [
+            Record(number, int(moved), cost) for number, (moved, cost) in entries
+        ], outcome.moved
+
+    def _iterate(self, centers: Array, once: bool, course: Course) -> Outcome:
+        running = self._running if len(centers) == self._k else None
+        self._k, self._running, self._known_cost = len(centers), None, (None, None)
+        prepared, ledger = (
+            self.metric.prepared_centers(centers),
+            running.ledger if running else None,
+        )
+        outcome = self._scanner.assign(prepared, once, ledger, self._copies, course)
+        if outcome.unlabeled and outcome.unlabeled > self._blank_rows:
             self._refuse_values()
-        # A move costs two updates, so past this many a fresh sum is quicker.
-        if running is not None and running.k == self._k and moved < self.n_rows / 3:
-            if moved:
-                running.add_moves(self._scanner.marks, moved)
-            self._running = None if moved and running.worn() else running
-        return moved
+        if running and outcome.fresh >= 0:
+            running.fresh = bool(outcome.fresh)
+        self._running = running
+        return outcome
 
     @property
     def labels(self) -> Labels:
@@ -195,16 +220,14 @@ class DenseRows(Rows):
     def _score(
         self, norm: Norm, table: Table, centers: Floats, labels: Labels, row_scores: Floats
     ) -> Floats:
-        def score(_: int, span: tuple[int, int]) -> Floats:
-            scores = aligned_zeros((len(centers),), np.float64)
-            score_own_centers(norm, table, centers, labels, *span, scores, row_scores)
-            return scores
-
         # Stripes that do not depend on the thread count, so that neither does their sum.
-        work = self.n_rows * reference_cycles(self.n_columns)
-        stripes = ranges(self.n_rows, task_count(work / 2, COST_STRIPES))
-        with np.errstate(over="ignore"):
-            return sum(self.workers.map(score, stripes), np.zeros(len(centers)))
+        work, width = self.n_rows * reference_cycles(self.n_columns), len(centers) + 2 * STRIP
+        stripes = max(min(work // WORTH_A_TASK, COST_STRIPES), work // LONGEST_TASK + 1)
+        scores = OwnScores(
+            norm, table, centers, labels, np.zeros((int(stripes), width)), row_scores
+        )
+        self.workers.run(score_own_centers, work, scores)
+        return scores.of_clusters[0, : len(centers)]
 
     def _measure_squares(self) -> float:
         if self._running is not None:

@@ -10,8 +10,8 @@ import numpy as np
 
 from kentroid.engine.errors import ClusteringWarning, InputError
 from kentroid.engine.repeats import merged_repeats
-from kentroid.engine.rows import Rows
-from kentroid.engine.runs import Limits, Record, Run, Solution, Stop, run_lloyd, solution_of
+from kentroid.engine.rows import Record, Rows
+from kentroid.engine.runs import Limits, Run, Solution, Stop, run_lloyd, solution_of
 from kentroid.engine.search import one_column_optimum, search
 from kentroid.engine.seeding import kmeans_plusplus
 from kentroid.kernels.arrays import Array, Floats

@@ -58,8 +58,8 @@ def lloyd(
     """Assign the rows, move the centers, and repeat for as long as the caller asks for steps.
 
     `fresh` sums every row at each step, so that the same clusters always give the same centers.
-    `assign` stands in for `rows.assign`, to settle ties another way. A `stretch` under 2 moves
-    the centers past their means, which still lowers a Euclidean cost, and in fewer steps.
+    `assign` stands in for `rows.assign`, to settle ties another way or to hurry on.
+    `stretch` is as in `Pace`.
     """
     centers = np.array(centers, np.float64, order="C")
     for iteration in count(1):

@@ -8,12 +8,10 @@ import numpy as np
 from kentroid.engine.errors import InputError, RowError
 from kentroid.engine.threads import Workers, ranges
 from kentroid.kernels.arrays import Array, Floats
+from kentroid.kernels.directions import make_units, measure_directions
 from kentroid.kernels.norms import Absolutes, Largest, Norm, Squares
-from kentroid.kernels.plain import measure_directions
 from kentroid.kernels.table import table_of
 
-# Unit centers are rounded to this grid, so that two that differ only by rounding are seen as twins.
-DIRECTION_GRID = 2.0**46
 BLOCK_CELLS = 2**20  # checks look at this many cells at once, to keep their memory small
 
 
@@ -68,10 +66,9 @@ class Metric:
             centers = centers.copy()
         if not self.unit_length:
             return centers
-        shift, factor = self._directions(centers, Workers(1)).T[:, :, None]
-        units = centers - shift
-        units *= np.where(np.isfinite(factor), factor * DIRECTION_GRID, 0.0)
-        return np.multiply(np.rint(units, out=units), 1 / DIRECTION_GRID, out=units)
+        units = np.empty_like(centers)
+        make_units(centers, self.centered, units)
+        return units
 
     def has_direction(self, centers: Floats) -> Array:
         return np.isfinite(self._directions(centers, Workers(1))[:, 1])

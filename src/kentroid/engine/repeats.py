@@ -32,10 +32,6 @@ class MergedRows(DenseRows):
         self.n_given = rows.n_rows
         self._weighted, self._copies, self._kind_of_row = weighted, copies, kind_of_row
 
-    def assign(self, centers: Array, once: bool = False) -> int:
-        super().assign(centers, once)
-        return int(self._copies[self._scanner.marks.moved_rows()].sum())
-
     def for_every_copy(self, solution: Solution) -> Solution:
         sizes = solution.sizes if self._weighted else solution.sizes.astype(np.int64)
         labels = np.empty(self.n_given, np.int32)

@@ -11,9 +11,13 @@ from kentroid.engine.metrics import BLOCK_CELLS, Metric, Rule
 from kentroid.engine.threads import ranges
 from kentroid.engine.totals import Totals
 from kentroid.kernels.arrays import Array, Floats, Indices, Labels
+from kentroid.kernels.iterating import CANCELLED, Pace
 
-# Below this share of the terms it is the difference of, a cost has too few good digits.
-CANCELLED = 1e-6
+
+class Record(NamedTuple):
+    iteration: int
+    moved: int  # rows that changed cluster
+    cost: float  # once they had
 
 
 class Ties(NamedTuple):
@@ -89,6 +93,13 @@ class Rows(ABC):
     @abstractmethod
     def _measure_squares(self) -> float:
         """The weighted squares of the prepared rows about the totals' origin. Names a bad cell."""
+
+    def hurry(self, centers: Floats, pace: Pace, last: Record) -> tuple[list[Record], int]:
+        """As `assign`, but it may go through more iterations while the pace lets them go on.
+
+        Returns their records, and how many rows moved in the last assignment. Moves the centers.
+        """
+        return [], self.assign(centers)
 
     def between(self, some: Floats, centers: Floats) -> Floats:
         """The cost of each of some centers against each center."""

@@ -1,5 +1,6 @@
 """One run of Lloyd's algorithm: when it stops, and how its end becomes a solution."""
 
+import sys
 from collections.abc import Callable
 from dataclasses import dataclass
 from enum import Enum, auto
@@ -7,18 +8,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from kentroid.engine.lloyd import lloyd, refill
+from kentroid.engine.lloyd import Step, lloyd, refill
 from kentroid.engine.numbering import largest_first
-from kentroid.engine.rows import Rows
+from kentroid.engine.rows import Record, Rows
 from kentroid.kernels.arrays import Array, Floats, Labels
+from kentroid.kernels.iterating import Pace
 
 MOST_RENUMBERINGS = 8
-
-
-class Record(NamedTuple):
-    iteration: int
-    moved: int  # rows that changed cluster
-    cost: float  # once they had
 
 
 class Stop(Enum):
@@ -74,43 +70,74 @@ class Cycles:
         return seen
 
 
+class Descent(NamedTuple):
+    step: Step  # the last, whose labels the rows hold
+    history: list[Record]
+    stop: Stop
+    cheapest: Floats | None  # of the centers visited, if the cost can rise
+
+
+def descend(
+    rows: Rows,
+    start: Array,
+    pace: Pace,
+    tol: float = 0.0,
+    on_step: Callable[[Record], None] | None = None,
+) -> Descent:
+    """Iterate for as long as the pace and `tol` allow. It stops a cycle too."""
+    history: list[Record] = []
+    cycles, cheapest, least_cost, shown = Cycles(), None, np.inf, 0
+
+    def assign(centers: Floats) -> int:
+        if not history:
+            return rows.assign(centers)
+        passed, moved = rows.hurry(centers, pace, history[-1])
+        history.extend(passed)
+        return moved
+
+    for step in lloyd(rows, start, assign=assign, stretch=pace.stretch):
+        rows.check()  # free by now: the first step has summed the rows
+        if tol and not history:
+            pace = pace._replace(least_movement=tol * rows.variance())
+        cost = rows.cost(step.centers)
+        gain = (history[-1].cost if history else np.inf) - cost
+        history.append(Record(len(history) + 1, step.moved, cost))
+        while on_step is not None and shown < len(history):
+            on_step(history[shown])
+            shown += 1
+        if cost < least_cost and not rows.descends:
+            cheapest, least_cost = step.centers, cost
+        movement = rows.movement(step.centers, step.next_centers)
+        cycling = not rows.descends and cycles.revisited(rows)
+        if not cycling and pace.goes_on(*history[-1], gain, movement):
+            del step  # its old centers, while the next are found
+            continue
+        break
+    if 0 in (cost, history[-1].moved, movement):
+        stop = Stop.SETTLED
+    elif movement <= pace.least_movement:
+        stop = Stop.TOLERANCE
+    else:
+        stop = Stop.CYCLE if cycling else Stop.MAX_ITER
+    return Descent(step, history, stop, cheapest)
+
+
 def run_lloyd(
     rows: Rows, start: Array, limits: Limits, on_step: Callable[[Record], None] | None = None
 ) -> Run:
     """Iterate to a stop. Where the cost can rise, keep the cheapest centers visited."""
-    history: list[Record] = []
-    cycles, cheapest, least_cost, threshold = Cycles(), start, np.inf, 0.0
-    for step in lloyd(rows, start):
-        rows.check()  # free by now: the first step has summed the rows
-        cost = rows.cost(step.centers)
-        history.append(Record(step.iteration, step.moved, cost))
-        if on_step is not None:
-            on_step(history[-1])
-        if cost == 0:  # averaging equal rows could only add rounding
-            return Run(step.centers, history, Stop.SETTLED)
-        if cost < least_cost and not rows.descends:
-            cheapest, least_cost = step.centers, cost
-        if step.iteration == 1 and limits.tol:
-            threshold = limits.tol * rows.variance()
-        movement = rows.movement(step.centers, step.next_centers)
-        if step.moved == 0 or movement == 0:
-            stop = Stop.SETTLED
-        elif movement <= threshold:
-            stop = Stop.TOLERANCE
-        elif not rows.descends and cycles.revisited(rows):
-            stop = Stop.CYCLE
-        elif step.iteration == limits.max_iter:
-            stop = Stop.MAX_ITER
-        else:
-            del step  # its old centers, while the next are found
-            continue
-        break
+    pace = Pace(min(int(limits.max_iter), sys.maxsize))
+    step, history, stop, cheapest = descend(rows, start, pace, float(limits.tol), on_step)
+    if history[-1].cost == 0:  # averaging equal rows could only add rounding
+        return Run(step.centers, history, stop)
     centers = step.next_centers
     del step
     # A running sum has far more good digits than a float32 center keeps.
-    centers = rows.centers(centers, fresh=rows.dtype != np.float32)
-    if not rows.descends:
+    if rows.dtype != np.float32:
+        centers = rows.centers(centers, fresh=True)
+    if cheapest is not None:
         rows.assign(centers)
+        least_cost = min(record.cost for record in history)
         if rows.cost(centers) > least_cost * (1 + 1e-12) or not rows.totals().all_occupied:
             centers = cheapest
     return Run(centers, history, stop)

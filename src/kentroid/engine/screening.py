@@ -1,30 +1,14 @@
-"""Putting rows and centers into the form a screen reads, and what each screen costs."""
-
-from collections.abc import Callable
+"""Making room for a screen, and what each screen costs."""
 
 import numpy as np
 
-from kentroid.engine.threads import Workers
-from kentroid.kernels.arrays import Labels
 from kentroid.kernels.cpu import FUSED_DOT, LANES, REGISTER
-from kentroid.kernels.dots import SIGNED_BYTE_LIMIT
-from kentroid.kernels.rounded import (
-    BYTE_OFFSET,
-    LONGEST,
-    RADIUS,
-    SCALE,
-    SQUARE,
-    Rounded,
-    RoundedScreen,
-    round_points,
-    words_for,
-)
-from kentroid.kernels.screens import CENTERS_AT_ONCE, FloatScreen, Frame, stage_rows
-from kentroid.kernels.table import Table, aligned_zeros, padded
+from kentroid.kernels.rounded import Rounded, RoundedScreen, Slots, words_for
+from kentroid.kernels.screens import CENTERS_AT_ONCE, FloatScreen, Frame
+from kentroid.kernels.table import aligned_arrays, aligned_zeros, padded
 
 # A screen goes by the bytes it spends on a cell.
 BYTES, SHORTS, FLOATS = 1, 2, 4
-NOTHING = np.empty(0, np.int32)
 
 
 def float_cycles(columns: int) -> float:
@@ -64,56 +48,24 @@ def pass_cycles(
     return scanning + compared * (120 + columns / 8) + rechecked * (60 + 2 * columns)
 
 
-def rounded_rows(table: Table, frame: Frame, width: int, workers: Workers) -> Rounded:
-    rows = _blank(len(table.cells), table, width)
-    limit, offset = (127, BYTE_OFFSET) if width == BYTES else (LONGEST, 0)
-
-    def round_span(_: int, span: tuple[int, int]) -> None:
-        staged = aligned_zeros((1, len(frame.origin)), np.float32)
-        round_points(table, NOTHING, frame, span, limit, offset, staged, rows, NOTHING)
-
-    _share(round_span, table, workers)
-    return rows
-
-
-def float_screen(frame: Frame, centers: Table, label_of_slot: Labels) -> FloatScreen:
-    staged = np.empty((padded(len(label_of_slot), CENTERS_AT_ONCE), len(frame.origin)), np.float32)
-    stage_rows(centers, label_of_slot, frame, staged)
-    staged[len(label_of_slot) :] = np.inf
-    return FloatScreen(frame, staged, centers.cells.shape[1])
+def float_screen(frame: Frame, k: int, columns: int) -> FloatScreen:
+    centers = np.empty((padded(k, CENTERS_AT_ONCE), len(frame.origin)), np.float32)
+    centers[k:] = np.inf
+    return FloatScreen(frame, centers, columns)
 
 
 def rounded_screen(
-    frame: Frame, rows: Rounded, centers: Table, label_of_slot: Labels, size: int, workers: Workers
+    frame: Frame, k: int, columns: int, group_count: int, rows: Rounded, rows_ready: bool
 ) -> RoundedScreen:
-    """The screen for centers in groups of `size` slots."""
-    (k, columns), width = centers.cells.shape, rows.cells.itemsize
-    slots = _blank(padded(k, CENTERS_AT_ONCE), centers, width)
-    sums = np.zeros(len(slots.words), np.int32)
-    limit, offset = (SIGNED_BYTE_LIMIT, BYTE_OFFSET) if width == BYTES else (LONGEST, 0)
-    staged = aligned_zeros((k, padded(columns, LANES)), np.float32)
-
-    def round_span(_: int, span: tuple[int, int]) -> None:
-        round_points(centers, label_of_slot, frame, span, limit, 0, staged, slots, sums)
-
-    _share(round_span, centers, workers)
-    slots.facts[k:, SQUARE] = np.inf
-    terms = -offset * sums, -2 * slots.facts[:, SCALE], slots.facts[:, SQUARE].copy()
-    facts = slots.facts[:k].take((SQUARE, RADIUS), axis=1)
-    length, radius = np.sqrt(facts[:, 0], out=facts[:, 0]), facts[:, 1]
-    relative_radius = float((radius / np.maximum(length - radius, radius / 2**20)).max())
-    groups = np.maximum.reduceat(facts, np.arange(0, k, size))
-    cell_words = -(-columns * width // 4)
-    return RoundedScreen(rows, slots, staged, cell_words, *terms, groups, relative_radius)
+    width, count = rows.cells.itemsize, padded(k, CENTERS_AT_ONCE)
+    shapes = (k, padded(columns, LANES)), (count,), (count,), (count,), (group_count, 3)
+    staged, offsets, factors, squares, groups = aligned_arrays(shapes, np.float32)
+    squares[k:] = np.inf
+    centers = room_to_round(count, columns, width)
+    slots = Slots(centers, staged, offsets.view(np.int32), factors, squares, groups)
+    return RoundedScreen(frame, rows, rows_ready, slots, -(-columns * width // 4))
 
 
-def _share(
-    round_span: Callable[[int, tuple[int, int]], None], table: Table, workers: Workers
-) -> None:
-    count, columns = table.cells.shape
-    workers.map(round_span, workers.split(count, count * rounding_cycles(columns)))
-
-
-def _blank(count: int, table: Table, width: int) -> Rounded:
-    words = aligned_zeros((count, words_for(table.cells.shape[1], width)), np.int32)
+def room_to_round(count: int, columns: int, width: int) -> Rounded:
+    words = aligned_zeros((count, words_for(columns, width)), np.int32)
     return Rounded(words, words.view(f"i{width}"), words.view(np.float32))

@@ -14,17 +14,18 @@ from kentroid.engine.rows import Rows
 from kentroid.engine.screening import float_cycles
 from kentroid.engine.sparse import SparseRows
 from kentroid.engine.sparse_seeding import sparse_rounds
-from kentroid.engine.threads import ranges, task_count
+from kentroid.engine.threads import ranges
 from kentroid.kernels.arrays import Floats, Indices
 from kentroid.kernels.cpu import LANES
 from kentroid.kernels.screens import CENTERS_AT_ONCE, EDGE, stage_rows
 from kentroid.kernels.seeding import Pool, Trials, add_seeds
-from kentroid.kernels.table import aligned_zeros, padded, table_of
+from kentroid.kernels.table import aligned_arrays, aligned_zeros, padded, table_of
 
 GROWTH = 4
 FIRST_STAGE = 32
 FEWEST_POOL_ROWS = 4096
 POOL_ROWS_A_SEED = 24
+STRIPE_CYCLES, MOST_STRIPES = 20_000, 64  # in a round
 POOL_CELLS = 2**21  # or an eighth of the data, if that is more
 
 
@@ -74,19 +75,13 @@ def _dense_rounds(rows: DenseRows, seeds: Floats, chances: Floats) -> Indices:
     """Row numbers of further seeds: one for each row of `chances`, while any row has a cost."""
     pool = _pool_of(rows, seeds)
     width, size = padded(chances.shape[1], CENTERS_AT_ONCE), len(pool.weights)
-    trials = Trials(
-        rows=np.zeros(width, np.int32),
-        points=np.zeros((width, rows.n_columns), np.float32),
-        nearest=aligned_zeros((width, size), np.float32),
-        gains=aligned_zeros((width, LANES), np.float32),
-    )
+    work = width * size * float_cycles(rows.n_columns)
+    stripes = min(max(int(work // STRIPE_CYCLES), 1), MOST_STRIPES)
+    shapes = (width, rows.n_columns), (width, size), (stripes, width, LANES)
+    trials = Trials(np.zeros(width, np.int32), *aligned_arrays(shapes, np.float32))
     chosen = np.empty(len(chances), np.int32)
-    work = len(chances) * width * size * float_cycles(rows.n_columns)
-    for first, last in ranges(len(chances), task_count(work, 1)):
-        end = first + add_seeds(rows.metric.norm, pool, trials, chances[first:last], chosen[first:])
-        if end < last:
-            return chosen[:end].astype(np.intp)
-    return chosen.astype(np.intp)
+    job = rows.metric.norm, pool, trials, chances, chosen
+    return chosen[: rows.workers.run(add_seeds, len(chances) * work, *job)].astype(np.intp)
 
 
 def _pool_of(rows: DenseRows, seeds: Floats) -> Pool:

@@ -13,14 +13,20 @@ from itertools import pairwise
 from pathlib import Path
 from typing import Any, TypeVar
 
-from kentroid.engine.crew import MOST_THREADS, Crew, Job
+import numpy as np
+
+from kentroid.engine.crew import Job, own_crew
+from kentroid.kernels.team import BOARD_SIZE, LONGEST_TASK, MOST_THREADS, WORTH_A_TASK, Team
+
+__all__ = ["LONGEST_TASK", "Workers", "default_threads", "ranges", "task_count"]
 
 Task = TypeVar("Task")
 Result = TypeVar("Result")
 
-WORTH_A_THREAD = 200_000
+WORTH_A_THREAD = 200_000  # to wake it, or to hand it a Python task
 GOOD_TASK = 4_000_000
-LONGEST_TASK = 200_000_000
+LONGEST_CALL = 3 * LONGEST_TASK
+ALONE = Team(np.zeros(BOARD_SIZE, np.int64), 1)
 
 
 @functools.cache
@@ -54,8 +60,25 @@ class Workers:
     """A number of threads, the caller's among them."""
 
     def __init__(self, n_threads: int | None = None) -> None:
-        self.count = min(n_threads or default_threads(), MOST_THREADS)
-        self._crew: Crew | None = None
+        self._asked = n_threads
+        self._unshared = 0.0  # work done while the crew slept
+
+    @functools.cached_property
+    def count(self) -> int:
+        return min(self._asked or default_threads(), MOST_THREADS)
+
+    def run(self, kernel: Callable[..., Result], work: float, *arguments: Any) -> Result:
+        """`kernel(team, *arguments)`, for a kernel that shares out its own tasks."""
+        if work < 2 * WORTH_A_TASK:
+            return kernel(ALONE, *arguments)
+        crew, threads = own_crew(), min(self.count, int(work // WORTH_A_TASK))
+        if len(crew.awake) < threads - 1:
+            self._unshared += work
+            if self._unshared > 2 * WORTH_A_THREAD:
+                crew.wake(min(threads, int(self._unshared // WORTH_A_THREAD)))
+        if work < LONGEST_CALL:
+            return kernel(Team(crew.board, threads), *arguments)
+        return crew.oversee(functools.partial(kernel, Team(crew.board, threads), *arguments))
 
     def split(self, length: int, work: float, multiple: int = 1) -> list[tuple[int, int]]:
         """Ranges to share out. They depend on the thread count, so no result may depend on them."""
@@ -69,14 +92,8 @@ class Workers:
         """`function(worker, task)` for each task, in order. No two run at once as one worker."""
         if len(tasks) == 1 or self.count == 1:
             return [function(0, task) for task in tasks]
-        job = Job(function, tasks)
-        crew = self._crew = self._crew or Crew()
-        try:
-            crew.post(job, min(self.count, len(tasks)))
-            job.work(0)
-        finally:
-            job.finish()
-            crew.job = None
+        job = Job(function, tasks, min(self.count, len(tasks)))
+        own_crew().lead(job)
         return job.results
 
     def __reduce__(self) -> tuple[Any, ...]:

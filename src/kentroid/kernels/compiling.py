@@ -1,9 +1,9 @@
 """How kernels are compiled and cached: the one place that holds that policy.
 
 Kernels release the GIL, so that a Python thread pool can run them: Numba's own thread layers
-abort on concurrent use or hang after fork. They allocate nothing, which spares them reference
-counting; callers pass in scratch arrays. `fastmath` stays off because it deletes NaN checks and
-reorders sums.
+abort on concurrent use or hang after fork. They make no NumPy arrays, which spares them reference
+counting: callers pass in scratch, or they borrow it. `fastmath` stays off because it
+deletes NaN checks and reorders sums.
 """
 
 import contextlib
@@ -14,13 +14,16 @@ import pickle
 import uuid
 from collections.abc import Callable
 from pathlib import Path
+from types import SimpleNamespace
 from typing import Any, TypeVar, cast
 
 import numba
 from numba import types
 from numba.core import cgutils
 from numba.core.caching import FunctionCache, NullCache
-from numba.core.runtime import rtsys
+from numba.core.codegen import JITCodeLibrary
+from numba.core.compiler import Compiler
+from numba.core.registry import CPUDispatcher
 from numba.core.serialize import dumps
 from numba.core.typing.templates import AbstractTemplate, infer_global
 from numba.extending import lower_builtin, overload
@@ -29,11 +32,45 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 
 log = logging.getLogger("kentroid.compiling")
 _OPTIONS = {"nogil": True, "error_model": "numpy", "_nrt": False, "no_cfunc_wrapper": True}
+_STEP_OPTIONS = {**_OPTIONS, "no_cpython_wrapper": True}
+
+
+class _StepLibrary(JITCodeLibrary):  # type: ignore[misc]
+    """A step's code, which is only linked into kernels.
+
+    Numba would optimise it and make machine code of it, and again for each caller up to the kernel.
+    """
+
+    codegen = SimpleNamespace(set_env=lambda *_: None)
+
+    def _optimize_final_module(self) -> None:
+        pass
+
+    def _finalize_final_module(self) -> None:
+        self._finalized = True
+
+    def get_pointer_to_function(self, name: str) -> int:
+        self._ensure_finalized()
+        return 0
+
+
+class _StepCompiler(Compiler):  # type: ignore[misc]
+    def compile_extra(self, function: Any) -> Any:
+        self.state.library = _StepLibrary(self.state.targetctx.codegen(), function.__qualname__)
+        return super().compile_extra(function)
+
+
+class _Step(CPUDispatcher):  # type: ignore[misc]
+    def get_call_template(self, arguments: Any, named: Any) -> Any:
+        """One version for each type of argument, not one more for each constant."""
+        return super().get_call_template(tuple(map(types.unliteral, arguments)), named)
 
 
 def kernel(function: Function) -> Function:
     """A function that Python calls: compiled on first use, then kept on disk."""
     dispatcher = numba.njit(**_OPTIONS)(function)
+    # Numba would import every installed package's extensions even to load a cached kernel.
+    dispatcher._compilation_chain_init_hook = lambda: None
     try:
         dispatcher._cache = _KernelCache(function)
     except RuntimeError:  # no writable folder
@@ -41,15 +78,15 @@ def kernel(function: Function) -> Function:
     return cast(Function, dispatcher)
 
 
-def step(function: Function) -> Function:
+def step(function: Function, merged: bool = False) -> Function:
     """A function that only compiled code calls."""
-    return cast(Function, numba.njit(no_cpython_wrapper=True, **_OPTIONS)(function))
+    options = {**_STEP_OPTIONS, "nopython": True, "forceinline": merged}
+    return cast(Function, _Step(function, {}, options, _StepCompiler))
 
 
 def inline(function: Function) -> Function:
     """A step so small or hot that it is merged into its callers."""
-    compile_ = numba.njit(no_cpython_wrapper=True, forceinline=True, **_OPTIONS)
-    return cast(Function, compile_(function))
+    return step(function, merged=True)
 
 
 def by_kind(declaration: Function) -> Function:
@@ -62,7 +99,8 @@ def by_kind(declaration: Function) -> Function:
     def choose(kind: Any, *_: Any) -> Any:
         return getattr(kind.instance_class, declaration.__name__)
 
-    overload(declaration, jit_options={"forceinline": True, **_OPTIONS}, strict=False)(choose)
+    options = {**_STEP_OPTIONS, "forceinline": True, "pipeline_class": _StepCompiler}
+    overload(declaration, jit_options=options, strict=False)(choose)
     return declaration
 
 
@@ -78,6 +116,9 @@ class Code:
 
     def cast(self, position: int, kind: Any) -> Any:
         return self.context.cast(self.builder, self.values[position], self.types[position], kind)
+
+    def on_stack(self, value: Any) -> Any:
+        return cgutils.alloca_once_value(self.builder, value)
 
     def index(self, position: int) -> list[Any]:
         """An argument that is a number or a tuple of them, as one index per axis."""
@@ -142,7 +183,6 @@ class _KernelCache(FunctionCache):  # type: ignore[misc]
             log.info("compiling %s for this processor", self._py_func.__name__)
             return None
         # Not `context.refresh()`: loading the whole compiler would slow down every start.
-        rtsys.initialize(context)
         return self._impl.rebuild(context, saved)
 
     def save_overload(self, signature: Any, compiled: Any) -> None:

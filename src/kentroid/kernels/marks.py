@@ -24,22 +24,8 @@ class Marks(NamedTuple):
         labels.fill(-1)
         return cls(labels, previous, *np.zeros((2, size // LANES), np.int64))
 
-    def part(self, first: int, last: int) -> "Marks":
-        """A view of a range of rows that starts on a batch."""
-        rows, batches = slice(first, padded(last, LANES)), slice(first // LANES, -(-last // LANES))
-        return Marks(
-            self.labels[rows], self.previous[rows], self.moved[batches], self.tied[batches]
-        )
-
-    def moved_rows(self) -> Indices:
-        return _rows_in(self.moved)
-
     def tied_rows(self) -> Indices:
-        return _rows_in(self.tied)
-
-
-def _rows_in(bits: Array) -> Indices:
-    octets = bits.astype(f"<u{LANES // 8}").view(np.uint8)
-    if not octets.any():
-        return np.empty(0, np.intp)
-    return np.flatnonzero(np.unpackbits(octets, bitorder="little").view(bool))
+        if not np.count_nonzero(self.tied):
+            return np.empty(0, np.intp)
+        octets = self.tied.astype(f"<u{LANES // 8}").view(np.uint8)
+        return np.flatnonzero(np.unpackbits(octets, bitorder="little").view(bool))

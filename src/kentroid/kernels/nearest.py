@@ -9,13 +9,15 @@ through three stages, each on whole vectors of rows:
 3. Merge the groups' findings. Where intervals overlap, the reference distance decides.
 """
 
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from kentroid.kernels.arrays import Floats
-from kentroid.kernels.compiling import inline, kernel, step
+from kentroid.kernels.arrays import Array, Floats
+from kentroid.kernels.atomics import count_up
+from kentroid.kernels.compiling import inline, step
 from kentroid.kernels.cpu import LANES
+from kentroid.kernels.memory import borrow, give_back
 from kentroid.kernels.merging import merge_findings
 from kentroid.kernels.norms import Norm, length_of, score_of
 from kentroid.kernels.scan_state import (
@@ -27,17 +29,23 @@ from kentroid.kernels.scan_state import (
     Groups,
     Scratch,
     queue_start,
+    scratch_at,
 )
 from kentroid.kernels.screens import (
     CENTERS_AT_ONCE,
     INSIDE,
     UNDERFLOW,
+    bytes_a_row,
     estimate,
     fill_tile,
+    for_block,
     interval,
+    place_center,
+    sum_up_groups,
 )
 from kentroid.kernels.shuffles import look_up, store_packed
-from kentroid.kernels.table import Table, reference_score
+from kentroid.kernels.table import Table, bare_table, reference_score
+from kentroid.kernels.team import Team, job_of, share, span_of, tasks_for
 from kentroid.kernels.vectors import (
     Vector,
     at,
@@ -57,28 +65,76 @@ from kentroid.kernels.vectors import (
 UP = 1 + 2.0**-22
 DOWN = 1 - 2.0**-22
 FARTHEST = 2.0**120  # stands in for the score of a spare slot, whose infinity would breed NaN
+PLACING_CYCLES = 3  # for a cell of a center
+
+# What a scan counts: rows in the latest pass, then pairs that were estimated, compared again by the
+# screen, and rechecked by the reference, since the caller last looked.
+MOVED, UNLABELED, ESTIMATED, COMPARED, RECHECKED = range(5)
 
 
-@kernel
-def assign_rows(
-    norm: Norm,
-    table: Table,
-    screen: Any,
-    groups: Groups,
-    bounds: Bounds,
-    scratch: Scratch,
-    first: int,
-    last: int,
-) -> tuple[int, int, int, int, int]:
-    """Label the rows in a range that starts on a batch. A row with no finite score gets -1.
+class Tuned(NamedTuple):
+    screen: Any
+    groups: Groups
+    bounds: Bounds
+    block: int  # rows in one task: whole batches
+    counts: Array  # int64, from MOVED to RECHECKED
 
-    Returns counts of rows moved and left unlabeled, and of pairs estimated, compared again by
-    the screen, and rechecked by the reference.
-    """
-    block = len(scratch.queued) * LANES
-    moved = unlabeled = estimated = compared = rechecked = 0
-    for start in range(first, last, block):
-        stop = min(start + block, last)
+    def label_rows(self, team: Team, norm: Norm, table: Table, centers: Floats) -> tuple[int, int]:
+        screen, groups, _, block, counts = self
+        tasks = tasks_for(team, centers.size * PLACING_CYCLES)
+        share(team, job_of(_Centers(norm, screen, groups, bare_table(centers), tasks)), tasks)
+        sum_up_groups(screen, len(centers), groups.size)
+        for slot in range(len(centers)):
+            drift, group = groups.drift[groups.label_of_slot[slot]], slot // groups.size
+            most = groups.group_drift[group] if slot % groups.size else drift
+            groups.group_drift[group] = larger(drift, most)
+
+        size = scratch_at(0, groups, block, len(screen.frame.origin))[1]
+        size += block * bytes_a_row(screen)
+        address, loan = borrow(size * team.threads)
+        counts[MOVED] = counts[UNLABELED] = 0
+        blocks = (len(table.cells) + block - 1) // block
+        share(team, job_of(_Blocks(norm, table, self, address, size)), blocks)
+        give_back(loan)
+        return counts[MOVED], counts[UNLABELED]
+
+
+class _Centers(NamedTuple):
+    """Records how far each center has moved in the frame, rounded up, and screens the new one."""
+
+    norm: Norm
+    screen: Any
+    groups: Groups
+    new: Table
+    tasks: int
+
+    def run(self, worker: int, task: int) -> None:
+        norm, screen, groups, new, tasks = self
+        first, last = span_of(task, tasks, len(groups.centers))
+        for slot in range(first, last):
+            label = at(groups.label_of_slot, slot)
+            length = length_of(norm, reference_score(norm, new, label, groups.centers, label))
+            groups.drift[label] = np.float32(length * screen.frame.unit * UP + UNDERFLOW)
+            place_center(screen, new, label, slot)
+            for column in range(new.cells.shape[1]):
+                groups.centers[np.uint32(label), np.uint32(column)] = at(new.cells, (label, column))
+
+
+class _Blocks(NamedTuple):
+    norm: Norm
+    table: Table
+    scan: Tuned
+    scratch_address: int
+    scratch_size: int  # for each worker
+
+    def run(self, worker: int, task: int) -> None:
+        norm, table, (screen, groups, bounds, block, counts), address, size = self
+        start, columns = task * block, len(screen.frame.origin)
+        stop = smaller(start + block, len(table.cells))
+        scratch, spare = scratch_at(address + worker * size, groups, block, columns)
+        store(scratch.batch.in_order, 0, lane_numbers(lanes_of(np.int32(0))))
+        screen = for_block(screen, table, start, stop, scratch.batch, spare)
+        moved = unlabeled = estimated = compared = rechecked = 0
         _queue_doubtful_rows(groups, bounds, scratch, start, stop)
         for group in range(len(scratch.lengths)):
             estimated += scratch.lengths[group] * groups.size
@@ -86,22 +142,12 @@ def assign_rows(
         for local in range((stop - start + LANES - 1) // LANES):
             if at(scratch.queued, (local, len(scratch.lengths))):
                 row = start + local * LANES
-                counts = merge_findings(norm, table, screen, groups, bounds, scratch, row, local)
-                moved, unlabeled = moved + counts[0], unlabeled + counts[1]
-                compared, rechecked = compared + counts[2], rechecked + counts[3]
-    return moved, unlabeled, estimated, compared, rechecked
-
-
-@kernel
-def measure_drift(norm: Norm, new: Table, old: Floats, unit: float, groups: Groups) -> None:
-    """Record how far each center has moved in the frame, rounded up."""
-    for group in range(len(groups.group_drift)):
-        groups.group_drift[group] = 0
-    for label in range(len(old)):
-        length = length_of(norm, reference_score(norm, new, label, old, label))
-        drift = groups.drift[label] = np.float32(length * unit * UP + UNDERFLOW)
-        group = groups.group_of_label[label]
-        groups.group_drift[group] = larger(drift, groups.group_drift[group])
+                found = merge_findings(norm, table, screen, groups, bounds, scratch, row, local)
+                moved, unlabeled = moved + found[0], unlabeled + found[1]
+                compared, rechecked = compared + found[2], rechecked + found[3]
+        for which, count in enumerate((moved, unlabeled, estimated, compared, rechecked)):
+            if count:
+                count_up(counts, which, count)
 
 
 @step
@@ -155,20 +201,20 @@ def _scan_group(
     store(scratch.queues, end + LANES, last_row)
     first_slot = group * groups.size
     slots = min(groups.size, len(groups.centers) - first_slot)
-    share = (groups.tag + 4) * 2.0**-23
+    lost = (groups.tag + 4) * 2.0**-23
     for position in range(start, end, LANES):
         length, radius = fill_tile(screen, norm, table, scratch.queues, position, scratch.batch)
         best, second = _best_two(norm, screen, scratch, first_slot, slots, groups.tag)
         store(scratch.found_slots, position, (best & groups.tag) + first_slot)
         best, second = _score_in(best, groups.tag), _score_in(second, groups.tag)
-        best_low, best_high = interval(screen, norm, group, length, radius, best, share)
+        best_low, best_high = interval(screen, norm, group, length, radius, best, lost)
         best_high = where(length + best_high < INSIDE, best_high, np.inf)
-        second_low = interval(screen, norm, group, length, radius, second, share)[0]
+        second_low = interval(screen, norm, group, length, radius, second, lost)[0]
         store(scratch.found, (BEST_LOW, position), best_low)
         store(scratch.found, (BEST_HIGH, position), best_high)
         store(scratch.found, (SECOND_LOW, position), second_low)
         if bits(second_low <= best_high):
-            reach = interval(screen, norm, group, length, radius, score_of(norm, best_high), share)
+            reach = interval(screen, norm, group, length, radius, score_of(norm, best_high), lost)
             _mark_close_slots(scratch, position, slots, score_of(norm, reach[1]))
 
 

@@ -6,16 +6,17 @@ perpendicular to x'. So for a center c with the rest f, the squared distance dif
 is no longer than c' or than x' - c'. Likewise x'.
 """
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from kentroid.kernels.arrays import Array, Labels, Singles
-from kentroid.kernels.compiling import inline, kernel
+from kentroid.kernels.compiling import inline
 from kentroid.kernels.cpu import CACHE_LINE, LANES, STRIP
-from kentroid.kernels.dots import add_dot
+from kentroid.kernels.dots import SIGNED_BYTE_LIMIT, add_dot
+from kentroid.kernels.memory import array_at
 from kentroid.kernels.norms import Norm
-from kentroid.kernels.screens import UNDERFLOW, Batch, Frame, stage
+from kentroid.kernels.screens import UNDERFLOW, Batch, Frame, bytes_a_row, stage
 from kentroid.kernels.shuffles import transpose
 from kentroid.kernels.table import Table, padded
 from kentroid.kernels.vectors import (
@@ -49,8 +50,8 @@ DOT_ERROR = 2.0**-20
 
 # A point's words end in these float32 facts, so that they reach the lanes along with it.
 SCALE, SQUARE, RADIUS = -3, -2, -1
-# Of the centers in a group, the greatest of each of these.
-GROUP_LENGTH, GROUP_RADIUS = 0, 1
+# Of the centers in a group, the greatest of each of these. The last is radius over length.
+GROUP_LENGTH, GROUP_RADIUS, GROUP_RELATIVE_RADIUS = 0, 1, 2
 
 
 class Rounded(NamedTuple):
@@ -61,16 +62,60 @@ class Rounded(NamedTuple):
     facts: Singles
 
 
-class RoundedScreen(NamedTuple):
-    rows: Rounded
-    centers: Rounded  # by slot; spare slots are infinitely far
-    staged: Singles  # the same centers before rounding, padded to whole batches of columns
-    cell_words: int  # that hold any cell
+class Slots(NamedTuple):
+    """The centers by slot. Spare slots are infinitely far."""
+
+    rounded: Rounded
+    staged: Singles  # before rounding, padded to whole batches of columns
     offsets: Labels  # (slots,): undoes the offset that makes rows of bytes unsigned
     factors: Singles  # (slots,): -2 times the scale, and
     squares: Singles  # the squared length, where the scan reads them quickest
-    groups: Singles  # (groups, 2)
-    relative_radius: float  # the most for any center, as a share of its length
+    groups: Singles  # (groups, 3)
+
+
+class RoundedScreen(NamedTuple):
+    frame: Frame
+    rows: Rounded  # or none, if they are not to be kept
+    rows_ready: bool  # or else each block is rounded just before it is scanned
+    slots: Slots
+    cell_words: int  # that hold any cell
+
+    def place_center(self, centers: Table, label: int, slot: int) -> None:
+        points, staged, offsets, factors, squares, _ = self.slots
+        in_bytes = _in_bytes(points)
+        stage(centers, label, self.frame, staged, slot)
+        limit = SIGNED_BYTE_LIMIT if in_bytes else LONGEST
+        total = _round(staged, slot, len(self.frame.origin), limit, 0, points, slot)
+        offsets[slot] = -BYTE_OFFSET * total if in_bytes else 0
+        factors[slot], squares[slot] = -2 * _fact(points, slot, SCALE), _fact(points, slot, SQUARE)
+
+    def sum_up_groups(self, k: int, size: int) -> None:
+        points, groups = self.slots.rounded, self.slots.groups
+        for slot in range(k):
+            length, radius = square_root(_fact(points, slot, SQUARE)), _fact(points, slot, RADIUS)
+            relative = radius / larger(length - radius, radius * 2.0**-20)
+            for which, value in enumerate((length, radius, relative)):
+                most = groups[slot // size, which] if slot % size else value
+                groups[slot // size, which] = larger(value, most)
+
+    def bytes_a_row(self) -> int:
+        return 0 if len(self.rows.words) else 4 * self.rows.words.shape[1]
+
+    def for_block(self, table: Table, start: int, stop: int, batch: Batch, spare: int) -> Any:
+        rows = self.rows
+        if not len(rows.words):  # views in which only the block's rows exist
+            place, words = spare - start * bytes_a_row(self), rows.words.shape[1]
+            rows = Rounded(
+                array_at(place, (stop, words), np.int32)[0],
+                array_at(place, (stop, rows.cells.shape[1]), rows.cells.dtype)[0],
+                array_at(place, (stop, words), np.float32)[0],
+            )
+        if not self.rows_ready:
+            limit, offset = (127, BYTE_OFFSET) if _in_bytes(rows) else (LONGEST, 0)
+            for row in range(start, stop):
+                stage(table, row, self.frame, batch.staged, 0)
+                _round(batch.staged, 0, len(self.frame.origin), limit, offset, rows, row)
+        return RoundedScreen(self.frame, rows, True, self.slots, self.cell_words)
 
     def fill_tile(
         self, norm: Norm, table: Table, rows: Labels, start: int, batch: Batch
@@ -85,9 +130,9 @@ class RoundedScreen(NamedTuple):
         return length, load(batch.tile, (words + RADIUS, 0))
 
     def estimate(self, norm: Norm, tile: Singles, slot: int) -> tuple[Vector, ...]:
-        words, cells, _ = self.centers
-        first, second = lanes_of(at(self.offsets, slot)), lanes_of(at(self.offsets, slot + 1))
-        third, fourth = lanes_of(at(self.offsets, slot + 2)), lanes_of(at(self.offsets, slot + 3))
+        (words, cells, _), offsets = self.slots.rounded, self.slots.offsets
+        first, second = lanes_of(at(offsets, slot)), lanes_of(at(offsets, slot + 1))
+        third, fourth = lanes_of(at(offsets, slot + 2)), lanes_of(at(offsets, slot + 3))
         for word in range(larger(self.cell_words, 1)):
             values = reinterpret(load(tile, (word, 0)), np.int32)
             first = add_dot(cells, first, values, lanes_of(at(words, (slot, word))))
@@ -97,10 +142,10 @@ class RoundedScreen(NamedTuple):
         scale = load(tile, (words.shape[1] + SCALE, 0))
         square = load(tile, (words.shape[1] + SQUARE, 0))
         return (
-            _score_from_dot(self, first, scale, square, slot),
-            _score_from_dot(self, second, scale, square, slot + 1),
-            _score_from_dot(self, third, scale, square, slot + 2),
-            _score_from_dot(self, fourth, scale, square, slot + 3),
+            _score_from_dot(self.slots, first, scale, square, slot),
+            _score_from_dot(self.slots, second, scale, square, slot + 1),
+            _score_from_dot(self.slots, third, scale, square, slot + 2),
+            _score_from_dot(self.slots, fourth, scale, square, slot + 3),
         )
 
     def interval(
@@ -109,9 +154,11 @@ class RoundedScreen(NamedTuple):
         # The center is no longer than the row and the distance together, which keeps one outlying
         # center from blurring its whole group.
         reach = square_root(score) * (1.002 + share) + length * 0.002
-        center_length = smaller(length + reach, at(self.groups, (group, GROUP_LENGTH)))
+        groups = self.slots.groups
+        center_length = smaller(length + reach, at(groups, (group, GROUP_LENGTH)))
         center_radius = smaller(
-            (length + reach + radius) * self.relative_radius, at(self.groups, (group, GROUP_RADIUS))
+            (length + reach + radius) * at(groups, (group, GROUP_RELATIVE_RADIUS)),
+            at(groups, (group, GROUP_RADIUS)),
         )
         across = radius * smaller(center_length, reach) + center_radius * smaller(length, reach)
         rest, span = radius + center_radius, length + center_length
@@ -123,31 +170,37 @@ class RoundedScreen(NamedTuple):
 
         That settles most close calls without going to memory for the row itself.
         """
-        cells, facts = self.rows.cells, self.rows.facts
-        if (
-            cells_a_line(cells) != CACHE_LINE
-        ):  # shorts leave few close calls, and none it can settle
+        rows, staged = self.rows, self.slots.staged
+        if not _in_bytes(rows):  # shorts leave few close calls, and none it can settle
             return 0.0
-        twice_scale = 2 * at(facts, (row, facts.shape[1] + SCALE))
+        twice_scale = 2 * _fact(rows, row, SCALE)
         leads = gaps = spans = lanes_of(np.float32(0))
-        for column in range(0, self.staged.shape[1], LANES):
-            whole = convert(load(cells, (row, column)) + BYTE_OFFSET, np.float32)
-            first, second = load(self.staged, (slot, column)), load(self.staged, (other, column))
+        for column in range(0, staged.shape[1], LANES):
+            whole = convert(load(rows.cells, (row, column)) + BYTE_OFFSET, np.float32)
+            first, second = load(staged, (slot, column)), load(staged, (other, column))
             gap, both = first - second, first + second
             leads = multiply_add(gap, both - whole * twice_scale, leads)
             gaps, spans = multiply_add(gap, gap, gaps), multiply_add(both, both, spans)
         lead, gap = lane_sum(leads), lane_sum(gaps)
-        span = at(facts, (row, facts.shape[1] + SQUARE)) + gap + lane_sum(spans)
-        rounding = (self.staged.shape[1] // LANES + 32) * DOT_ERROR / 4 * span + UNDERFLOW**2
-        error = 2.01 * at(facts, (row, facts.shape[1] + RADIUS)) * square_root(gap) + rounding
+        span = _fact(rows, row, SQUARE) + gap + lane_sum(spans)
+        rounding = (staged.shape[1] // LANES + 32) * DOT_ERROR / 4 * span + UNDERFLOW**2
+        error = 2.01 * _fact(rows, row, RADIUS) * square_root(gap) + rounding
         return lead if abs(lead) > error else 0.0
 
 
 @inline
-def _score_from_dot(
-    screen: RoundedScreen, dot: Vector, scale: Vector, square: Vector, slot: int
-) -> Vector:
-    factor, squares = scale * at(screen.factors, slot), square + at(screen.squares, slot)
+def _in_bytes(points: Rounded) -> bool:
+    return cells_a_line(points.cells) == CACHE_LINE
+
+
+@inline
+def _fact(points: Rounded, point: int, which: int) -> float:
+    return at(points.facts, (point, points.facts.shape[1] + which))
+
+
+@inline
+def _score_from_dot(slots: Slots, dot: Vector, scale: Vector, square: Vector, slot: int) -> Vector:
+    factor, squares = scale * at(slots.factors, slot), square + at(slots.squares, slot)
     return multiply_add(convert(dot, np.float32), factor, squares)
 
 
@@ -156,49 +209,33 @@ def words_for(columns: int, cell_bytes: int) -> int:
     return padded(max(facts_start + 3, padded(columns, STRIP) * cell_bytes // 4), STRIP)
 
 
-@kernel
-def round_points(
-    table: Table,
-    order: Labels,
-    frame: Frame,
-    span: tuple[int, int],
-    limit: int,
-    offset: int,
-    staged: Singles,
-    points: Rounded,
-    sums: Labels,
-) -> None:
-    """Round a range of rows, or of those in `order`, to whole numbers within `limit` of `offset`.
-
-    Unless `sums` is empty, it gets each point's sum of those numbers, and `staged` keeps them all.
-    """
-    columns, words = len(frame.origin), points.facts.shape[1]
-    for point in range(span[0], span[1]):
-        place = point if len(sums) else 0
-        stage(table, at(order, point) if len(order) else point, frame, staged, place)
-        peaks = squares = strip_of(np.float32(0))
-        for column in range(0, columns, STRIP):
-            values = load_strip(staged, (place, column))
-            peaks, squares = larger(absolute(values), peaks), multiply_add(values, values, squares)
-        # Bytes are held back by their largest cell, and shorts by their dot product.
-        size = lane_max(peaks) if limit < LONGEST else square_root(lane_sum(squares))
-        step = larger(size, np.float32(UNDERFLOW)) * np.float32(1 / limit)
-        inverse = np.float32(1) / step
-        total = whole_squares = strip_of(np.int32(0))
-        rest_squares, along = strip_of(np.float32(0)), strip_of(0.0)
-        for column in range(0, columns, STRIP):
-            scaled = load_strip(staged, (place, column)) * inverse
-            rest = scaled - nearest_whole(scaled)
-            whole = convert(scaled - rest, np.int32)
-            store(points.cells, (point, column), convert(whole + offset, points.cells.dtype))
-            total, whole_squares = total + whole, whole_squares + whole * whole
-            rest_squares = multiply_add(rest, rest, rest_squares)
-            along += convert(rest * (scaled - rest), np.float64)
-        square = np.float64(lane_sum(whole_squares))
-        scale = (1 + lane_sum(along) / larger(square, 1.0)) * step
-        rest = square_root(lane_sum(rest_squares))
-        points.facts[point, words + SCALE] = scale
-        points.facts[point, words + SQUARE] = square * scale * scale
-        points.facts[point, words + RADIUS] = 1.002 * rest * step + UNDERFLOW
-        if len(sums):
-            sums[point] = lane_sum(total)
+@inline
+def _round(
+    staged: Singles, place: int, columns: int, limit: int, offset: int, points: Rounded, point: int
+) -> int:
+    """Round a staged point to whole numbers within `limit` of `offset`, and return their sum."""
+    peaks = squares = strip_of(np.float32(0))
+    for column in range(0, columns, STRIP):
+        values = load_strip(staged, (place, column))
+        peaks, squares = larger(absolute(values), peaks), multiply_add(values, values, squares)
+    # Bytes are held back by their largest cell, and shorts by their dot product.
+    size = lane_max(peaks) if _in_bytes(points) else square_root(lane_sum(squares))
+    step = larger(size, np.float32(UNDERFLOW)) * np.float32(1 / limit)
+    inverse = np.float32(1) / step
+    total = whole_squares = strip_of(np.int32(0))
+    rest_squares, along = strip_of(np.float32(0)), strip_of(0.0)
+    for column in range(0, columns, STRIP):
+        scaled = load_strip(staged, (place, column)) * inverse
+        rest = scaled - nearest_whole(scaled)
+        whole = convert(scaled - rest, np.int32)
+        store(points.cells, (point, column), convert(whole + offset, points.cells.dtype))
+        total, whole_squares = total + whole, whole_squares + whole * whole
+        rest_squares = multiply_add(rest, rest, rest_squares)
+        along += convert(rest * (scaled - rest), np.float64)
+    square, words = np.float64(lane_sum(whole_squares)), points.facts.shape[1]
+    scale = (1 + lane_sum(along) / larger(square, 1.0)) * step
+    rest = square_root(lane_sum(rest_squares))
+    points.facts[point, words + SCALE] = scale
+    points.facts[point, words + SQUARE] = square * scale * scale
+    points.facts[point, words + RADIUS] = 1.002 * rest * step + UNDERFLOW
+    return lane_sum(total)

@@ -80,6 +80,18 @@ class FloatScreen(NamedTuple):
     centers: Singles  # (slots, columns) in the frame; spare slots are infinitely far
     columns: int
 
+    def place_center(self, centers: Table, label: int, slot: int) -> None:
+        stage(centers, label, self.frame, self.centers, slot)
+
+    def sum_up_groups(self, k: int, size: int) -> None:
+        pass
+
+    def bytes_a_row(self) -> int:
+        return 0
+
+    def for_block(self, table: Table, start: int, stop: int, batch: Batch, spare: int) -> Any:
+        return self
+
     def fill_tile(
         self, norm: Norm, table: Table, rows: Labels, start: int, batch: Batch
     ) -> tuple[Vector, Vector]:
@@ -129,6 +141,26 @@ def estimate_floats(
         third = fold_quickly(norm, third, values - at(centers, (slot + 2, column)))
         fourth = fold_quickly(norm, fourth, values - at(centers, (slot + 3, column)))
     return first, second, third, fourth
+
+
+@by_kind
+def place_center(screen: Any, centers: Table, label: int, slot: int) -> None:
+    """Put a center into a slot, in the screen's own form."""
+
+
+@by_kind
+def sum_up_groups(screen: Any, k: int, size: int) -> None:
+    """Work out what the screen needs to know of each `size` slots, once all are filled."""
+
+
+@by_kind
+def bytes_a_row(screen: Any) -> Vector:
+    """The scratch space that `for_block` needs."""
+
+
+@by_kind
+def for_block(screen: Any, table: Table, start: int, stop: int, batch: Batch, spare: int) -> Any:
+    """The screen, ready for a range of rows. It may keep them at the address `spare`."""
 
 
 @by_kind

@@ -1,6 +1,8 @@
 """Rows as kernels see them, and the reference distance that decides every label."""
 
+import ctypes
 import math
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -61,13 +63,29 @@ def padded(count: int, multiple: int) -> int:
 
 
 def aligned_zeros(shape: tuple[int, ...], dtype: type) -> Array:
-    """Zeros that start on a cache line, so that no vector straddles two.
+    return aligned_arrays([shape], dtype)[0]
+
+
+def aligned_arrays(shapes: Sequence[tuple[int, ...]], dtype: type) -> list[Array]:
+    """Zeros that start on cache lines, so that no vector straddles two.
 
     They share no line with another array either, so one thread can write them at full speed.
     """
-    size = math.prod(shape) * np.dtype(dtype).itemsize
-    memory = np.zeros(size + 3 * CACHE_LINE, np.uint8)
-    return np.ndarray(shape, dtype, memory, CACHE_LINE + -memory.ctypes.data % CACHE_LINE)
+    cell = np.dtype(dtype).itemsize
+    sizes = [(math.prod(shape) * cell + CACHE_LINE - 1) & -CACHE_LINE for shape in shapes]
+    memory = np.zeros(sum(sizes) + 3 * CACHE_LINE, np.uint8)
+    start = CACHE_LINE + -ctypes.addressof(ctypes.c_char.from_buffer(memory.data)) % CACHE_LINE
+    arrays = []
+    for shape, size in zip(shapes, sizes, strict=True):
+        arrays.append(np.ndarray(shape, dtype, memory, start))
+        start += size
+    return arrays
+
+
+@inline
+def bare_table(cells: Array) -> Table:
+    """`table_of(cells)`, for kernels."""
+    return Table(cells, _NO_WEIGHTS, _NO_PREPARATION, False)
 
 
 @inline

@@ -1,6 +1,6 @@
 """An explicit vector type, so that kernels are plain Python that compiles to SIMD.
 
-Vectors take `+ - *`, comparisons, `&` and `|`, with a number on either side standing for all lanes.
+Vectors take `+ - * / & |` and comparisons, with a number on either side standing for all lanes.
 LLVM splits them into the processor's registers. Array indices here never count from the end, and
 are checked only under NUMBA_BOUNDSCHECK.
 """
@@ -334,6 +334,7 @@ for _operator, _in_place, _on_floats, _on_integers in [
     (operator.add, operator.iadd, "fadd", "add"),
     (operator.sub, operator.isub, "fsub", "sub"),
     (operator.mul, operator.imul, "fmul", "mul"),
+    (operator.truediv, operator.itruediv, "fdiv", "sdiv"),
     (operator.and_, operator.iand, "and", "and_"),
     (operator.or_, operator.ior, "or", "or_"),
 ]:
