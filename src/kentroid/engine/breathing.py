@@ -12,7 +12,7 @@ from kentroid.engine.metrics import Rule
 from kentroid.engine.rows import Rows
 from kentroid.engine.runs import descend
 from kentroid.engine.threads import ranges
-from kentroid.kernels.arrays import Array, Floats, Indices, Labels
+from kentroid.kernels.arrays import Array, Floats, Indices
 from kentroid.kernels.iterating import Pace
 
 # Shares of one cluster's cost: what a breath must save, and what an iteration must to go on.
@@ -26,6 +26,7 @@ DEEPEST = 64
 MOST_FINALISTS = 3
 DIFFERENT = 0.03  # the share of the weight by which two solutions' sizes must differ
 NUDGE = 0.1
+MOST_BLUR = 0.7  # the spread of its logarithm
 BLOCK_PAIRS = 2**18
 
 
@@ -39,9 +40,9 @@ class State(NamedTuple):
 class Burden(NamedTuple):
     """Who bears a state's cost."""
 
-    labels: Labels
-    rows: Floats  # each row's weighted cost
-    clusters: Array
+    rows: Indices  # by cluster
+    running: Floats  # the running total of their weighted costs
+    clusters: Floats  # each one's cost
 
 
 def breathe(
@@ -118,12 +119,13 @@ def _settle(rows: Rows, centers: Floats, share: float, goal: float = np.inf) -> 
 def _burden(rows: Rows, centers: Floats) -> Burden:
     labels = rows.labels.clip(0)  # a row with no label has no cost
     costs = rows.row_costs(centers) * (1.0 if rows.weights is None else rows.weights)
-    return Burden(labels, costs, np.bincount(labels, costs, len(centers)))
+    order = np.argsort(labels.astype(np.min_scalar_type(len(centers))), kind="stable")
+    return Burden(order, costs[order].cumsum(), np.bincount(labels, costs, len(centers)))
 
 
 def _shaken(values: Floats, failures: int, rng: np.random.Generator) -> Floats:
     """Values blurred more with each failure, so that a breath is not tried twice."""
-    return values * rng.lognormal(0, min(0.02 + 0.3 * failures, 1.0), len(values))
+    return values * rng.lognormal(0, min(0.02 + 0.3 * failures, MOST_BLUR), len(values))
 
 
 def _with_more(
@@ -132,10 +134,9 @@ def _with_more(
     """Split the costliest clusters, each towards one of its rows, drawn by cost."""
     split = np.argsort(-_shaken(burden.clusters, failures, rng))[:count]
     split = split[burden.clusters[split] > 0]
-    members = np.flatnonzero(np.bincount(split, minlength=len(centers)).take(burden.labels))
-    members = members[np.argsort(-burden.rows[members] / rng.exponential(size=len(members)))]
-    split, firsts = np.unique(burden.labels[members], return_index=True)
-    towards = rows.take(members[firsts]) - centers[split]
+    targets = burden.clusters.cumsum()[split] - burden.clusters[split] * rng.random(len(split))
+    drawn = burden.rows.take(np.searchsorted(burden.running, targets), mode="clip")
+    towards = rows.take(drawn) - centers[split]
     # A nudge halves a cluster; a jump all the way can pick off a remote corner of it.
     reach = 1.0 if failures and rng.random() < 0.5 else NUDGE
     return np.concatenate([centers, centers[split] + reach * towards])

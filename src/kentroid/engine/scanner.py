@@ -55,6 +55,7 @@ class Scanner:
         self.marks = Marks.blank(self.n_rows)
         self._memory = memory
         self._k = 0
+        self._choice = 0, FLOATS  # a k, and the best screen for it
         self._rounded: Rounded | None = None
         self._scan: TunedScan | None = None
 
@@ -111,7 +112,9 @@ class Scanner:
         return self._new_scan(self.table, self.marks, centers, size, rounded, ready)
 
     def _plan(self, centers: Floats) -> TunedScan:
-        k, width = len(centers), self._best_screen(centers, USUAL_PASSES)
+        k, (chosen_for, width) = len(centers), self._choice
+        if not chosen_for / 2 <= k <= 2 * chosen_for:  # the search changes k all the time
+            self._choice = k, (width := self._best_screen(centers, USUAL_PASSES))
         ready = width == self._rounded_width
         if width != FLOATS and not ready:
             self._rounded = None  # frees the other width first

@@ -1,7 +1,5 @@
 """Choosing how to look for a lower cost than Lloyd's algorithm found."""
 
-import math
-
 import numpy as np
 
 from kentroid.engine.breathing import breathe, polish
@@ -17,10 +15,12 @@ FEWEST_SAMPLE_ROWS = 12000
 SAMPLE_ROWS_A_CENTER = 400
 SAMPLING_ERROR = 0.6  # about twice the spread between two solutions' costs for one row, as a share
 SAMPLE_CELLS = 2**22  # or a sixteenth of the data, if that is more
-# At effort 1, breathing may take the work of this many passes over all rows, and these cycles more.
-PASSES = 80
-CYCLES_A_CENTER = 3_000_000
-ITERATION_CYCLES = 150_000  # spent in Python
+# At effort 1, breathing may take the work of some passes over all rows and some cycles more, or
+# fail some times in a row. With few clusters it gets more of both: local optima then differ more.
+PASSES, PASSES_BY_K = 18, 700
+CYCLES_A_CENTER = 1_500_000
+FAILURES, FAILURES_BY_K = 5, 190
+ITERATION_CYCLES = 100_000  # its share of the Python in a breath
 
 
 def one_column_optimum(rows: Rows, k: int) -> Floats | None:
@@ -43,11 +43,10 @@ def search(rows: Rows, centers: Floats, effort: float, rng: np.random.Generator)
             (centers,) = breathe(rows, centers, 30, 1, 0.0, rng) or [centers]
         return swap_search(rows, centers, effort, rng)
     sample = _sample(rows, centers, rng)
-    budget = PASSES * _pass_cycles(rows, rows.n_given, k) + CYCLES_A_CENTER * k
+    passes, failures = PASSES + PASSES_BY_K / k, min(FAILURES + FAILURES_BY_K / k, 3 * k)
+    budget = passes * _pass_cycles(rows, rows.n_given, k) + CYCLES_A_CENTER * k
     iterations = budget / _pass_cycles(rows, sample.n_rows, k)
-    # With few clusters one move is a larger share of the cost, and with many rows the search is a
-    # smaller share of the time.
-    patience = min(8 + 120 / k, 3 * k) * max(math.log10(rows.n_given) - 4, 1)
+    patience = failures * rows.n_given / rows.n_rows  # merged repeats make each breath cheap
     doubt = 0.0 if sample.n_rows == rows.n_rows else SAMPLING_ERROR / sample.n_rows**0.5
     finalists = breathe(sample, centers, effort * iterations, effort * patience, doubt, rng)
     return polish(rows, finalists) if finalists else None
