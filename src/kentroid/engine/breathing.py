@@ -42,7 +42,7 @@ class Burden(NamedTuple):
 
     rows: Indices  # by cluster
     running: Floats  # the running total of their weighted costs
-    clusters: Floats  # each one's cost
+    clusters: Array  # each one's cost
 
 
 def breathe(

@@ -43,7 +43,7 @@ def search(rows: Rows, centers: Floats, effort: float, rng: np.random.Generator)
             (centers,) = breathe(rows, centers, 30, 1, 0.0, rng) or [centers]
         return swap_search(rows, centers, effort, rng)
     sample = _sample(rows, centers, rng)
-    passes, failures = PASSES + PASSES_BY_K / k, min(FAILURES + FAILURES_BY_K / k, 3 * k)
+    passes, failures = PASSES + PASSES_BY_K / k, min(FAILURES + FAILURES_BY_K / k, 2.5 * k)
     budget = passes * _pass_cycles(rows, rows.n_given, k) + CYCLES_A_CENTER * k
     iterations = budget / _pass_cycles(rows, sample.n_rows, k)
     patience = failures * rows.n_given / rows.n_rows  # merged repeats make each breath cheap
