@@ -14,7 +14,7 @@ from kentroid.tables.units import without_unit
 BATCH_CELLS = 2**22
 ALL_ROWS = slice(None)
 _PIECE_CELLS, _FEWEST_PIECE_ROWS = 2**17, 2**10
-_PARSED_CELL_BYTES = 24  # besides its text, a cell has a handle and a number
+_NUMBER_BYTES, _HANDLE_BYTES = 8, 16  # a parsed cell has a number, and one of text a handle too
 _NARROW = 32  # columns; NumPy is slow along rows shorter than this
 _SHORT_COLUMN = 2**14  # cells; Polars is slow on many chunks shorter than this
 
@@ -57,7 +57,8 @@ class Batch:
     @property
     def nbytes(self) -> int:
         """The memory held once parsed."""
-        return int(self.frame.estimated_size()) + _PARSED_CELL_BYTES * len(self) * self.frame.width
+        row = sum(_NUMBER_BYTES + _HANDLE_BYTES * (dtype == pl.String) for dtype in self.dtypes)
+        return int(self.frame.estimated_size()) + row * len(self)
 
     def take(self, rows: Array) -> "Batch":
         return Batch(self.frame[rows], self.row_numbers[rows], self.notations)
@@ -73,7 +74,7 @@ class Batch:
     def numbers(self, columns: Sequence[int], rows: slice = ALL_ROWS) -> Array:
         """These columns as a matrix, NaN where a cell is missing or unreadable."""
         self._parse([column for column in columns if column not in self._values])
-        by_column = np.array([self._values[column][rows] for column in columns])
+        by_column = np.array([self._values[column][rows] for column in columns], np.float64)
         return by_column.reshape(len(columns), len(self.row_numbers[rows])).T
 
     def unreadable(self, columns: Sequence[int]) -> dict[int, Array]:
@@ -85,7 +86,9 @@ class Batch:
         text: dict[Notation, list[int]] = {}
         for column in columns:
             cells = self.columns[column]
-            if cells.dtype.is_numeric() or cells.dtype == pl.Boolean:
+            if cells.dtype in (pl.Float32, pl.Float64):
+                self._values[column] = cells.to_numpy()
+            elif cells.dtype.is_numeric() or cells.dtype == pl.Boolean:
                 self._values[column] = cells.cast(pl.Float64).to_numpy()
             else:
                 text.setdefault(self.notations[column], []).append(column)

@@ -42,7 +42,7 @@ class Numbers:
 class ColumnFacts:
     name: str
     dtype: pl.DataType
-    glance: pl.Series | None  # some of its cells as text, unless its type is numeric
+    glance: pl.Series | None  # some of its cells as text, unless they are numbers or lists
     unit: str
     missing: Codes = ()  # numbers that stand for a gap
     numbers: Numbers | None = None  # None when it is plainly text
@@ -98,6 +98,27 @@ class _Moments:
         self.count += count
 
 
+class _Sample:
+    """The rows with the lowest lots, which does not depend on the batches."""
+
+    def __init__(self, width: int) -> None:
+        self._room = max(min(SAMPLE_ROWS, SAMPLE_CELLS // max(width, 1)), _FEWEST_SAMPLE_ROWS)
+        self._parts: list[tuple[Array, Array]] = []
+
+    def add(self, rows: Array, values: Array, seen: int) -> None:
+        self._parts.append(self._lowest(rows, values, seen))
+        if sum(len(kept) for kept, _ in self._parts) > 2 * self._room:
+            self._parts = [self.thinned(seen)]
+
+    def thinned(self, seen: int) -> tuple[Array, Array]:
+        rows, values = zip(*(self._lowest(*part, seen) for part in self._parts), strict=True)
+        return np.concatenate(rows), np.concatenate(values, dtype=np.float64)
+
+    def _lowest(self, rows: Array, values: Array, seen: int) -> tuple[Array, Array]:
+        chosen = np.flatnonzero(lots(rows) <= self._room / seen)
+        return rows[chosen], values[chosen]
+
+
 def lots(rows: Array) -> Array:
     """A fixed number in [0, 1) for each row, evenly spread and in step with no pattern of rows."""
     return rows.astype(np.uint64) * np.uint64(0x9E3779B97F4A7C15) / 2.0**64  # the golden ratio
@@ -131,24 +152,19 @@ def survey(table: Table, weights: Array | None = None, missing: Sequence[Codes] 
                 facts.missing = codes
             blank = Blanker([columns[column].missing for column in numeric])
             moments = _Moments(len(numeric))
-            room = max(min(SAMPLE_ROWS, SAMPLE_CELLS // max(len(numeric), 1)), _FEWEST_SAMPLE_ROWS)
-            sample, sample_rows = np.empty((0, len(numeric))), np.empty(0, np.intp)
+            sample = _Sample(len(numeric))
         batch_rows = np.arange(rows, rows := rows + len(batch))
-        # The sample is the rows with the lowest lots, so it does not depend on the batches.
-        stay, join = (lots(among) <= room / rows for among in (sample_rows, batch_rows))
-        parts = [sample[stay]]
         for piece in batch.pieces(len(numeric)):
             values = blank(_finite_numbers(table, batch, piece, columns, numeric))
             copies = None if weights is None else weights[batch_rows[piece]]
             if copies is not None:
                 values = np.where(copies[:, None] > 0, values, np.nan)
             moments.add(values, copies)
-            parts.append(values[np.flatnonzero(join[piece])])
-        sample = np.concatenate(parts)
-        sample_rows = np.concatenate([sample_rows[stay], batch_rows[join]])
+            sample.add(batch_rows[piece], values, rows)
 
+    sample_rows, sampled = sample.thinned(rows)
     deviations = np.sqrt(moments.squares / np.where(moments.count, moments.weight, 1))
-    for place, (column, values) in enumerate(zip(numeric, sample.T, strict=True)):
+    for place, (column, values) in enumerate(zip(numeric, sampled.T, strict=True)):
         present = ~np.isnan(values)
         columns[column].numbers = Numbers(
             count=int(moments.count[place]),
@@ -172,7 +188,7 @@ def glance(table: Table, batch: Batch) -> tuple[list[ColumnFacts], list[int]]:
     words = {place: len(rows) for place, rows in few.unreadable(text).items()}
     columns, numeric = [], []
     for place, (name, dtype) in enumerate(zip(table.columns, dtypes, strict=True)):
-        cells = None if dtype.is_numeric() else as_text(few.columns[place])
+        cells = None if dtype.is_numeric() or dtype.is_nested() else as_text(few.columns[place])
         columns.append(ColumnFacts(name, dtype, cells, batch.notations[place].unit))
         if dtype.is_numeric() or _WORDS_A_NUMBER * counts.get(place, -1) >= words.get(place, 0):
             numeric.append(place)
