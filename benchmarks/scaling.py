@@ -8,7 +8,7 @@ import multiprocessing
 import tempfile
 import threading
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ProcessPoolExecutor
 from functools import partial
 from itertools import cycle
@@ -21,11 +21,13 @@ from benchmarks import comparison, harness, workloads
 from benchmarks.contenders import ITERATIONS, common_start
 from benchmarks.costs import total_cost
 from benchmarks.harness import LONG_RUN, OURS, RUNS, Answer, Bench, Case, Contender
-from benchmarks.markdown import duration, excess, heading, megabytes, table, times
+from benchmarks.markdown import MISSING, duration, excess, heading, megabytes, table, times
 
 STREAMS = ("cities-100", "pixels-64", "flights-8", "flights-100", "patches-256", "fashion-10")
 CLUSTERED = ("flights-8", "flights-100", "patches-256", "fashion-10")
 CHUNKS = 4
+SPARSE_BATCH = 1024
+SHORT_RUNS = 0.1  # seconds, that quick jobs are repeated for
 FILE_COLUMNS, FILE_CLUSTERS, FILE_GROUPS = 128, 256, 1000
 
 
@@ -41,49 +43,105 @@ def _alone(function: Callable[..., Any], *arguments: Any) -> Any:
         return process.submit(function, *arguments).result()
 
 
-def _best_fit(model: Any, X: Any, cost: Callable[[Any], float]) -> Fit:
+def _best(job: Callable[[], Any]) -> tuple[float, Any]:
+    """The least time, and the answer."""
     seconds: list[float] = []
-    while len(seconds) < RUNS and min(seconds, default=0) < LONG_RUN:
+    while (len(seconds) < RUNS or sum(seconds) < SHORT_RUNS) and min(seconds, default=0) < LONG_RUN:
         began = time.perf_counter()
-        model.fit(X)
+        answer = job()
         seconds.append(time.perf_counter() - began)
-    return Fit(min(seconds), model.n_iter_, cost(model))
+    return min(seconds), answer
+
+
+def _best_fit(model: Any, X: Any, cost: Callable[[Any], float]) -> Fit:
+    return Fit(_best(partial(model.fit, X))[0], model.n_iter_, cost(model))
 
 
 def _print_pairs(peer: str, pairs: Iterator[tuple[str, Fit, Fit]]) -> None:
     def cells(name: str, ours: Fit, theirs: Fit) -> list[str]:
-        fits = [f"{duration(fit.seconds)} ({fit.n_iter})" for fit in (ours, theirs)]
-        return [name, *fits, times(theirs.seconds / ours.seconds), excess(theirs.cost, ours.cost)]
+        fits = [
+            duration(fit.seconds) + f" ({fit.n_iter})" * bool(fit.n_iter) for fit in (ours, theirs)
+        ]
+        cost = excess(theirs.cost, ours.cost) if ours.cost else MISSING
+        return [name, *fits, times(theirs.seconds / ours.seconds), cost]
 
     table(["Case", OURS, peer, "Ratio", "Its cost over ours"], (cells(*pair) for pair in pairs))
 
 
-def _fit_sparse(library: str, X: Any, k: int, default: bool) -> Fit:
+def _estimators(library: str) -> tuple[Any, Any]:
+    """For fits, and for streams."""
     if library == OURS:
         from kentroid import KMeans
-    else:
-        from sklearn.cluster import KMeans
 
-    start = X[np.random.default_rng(0).choice(X.shape[0], k, replace=False)].toarray()
-    options = {} if default else {"init": start, "max_iter": ITERATIONS, "tol": 0}
-    KMeans(2, random_state=0).fit(X[:5000])
-    return _best_fit(KMeans(k, random_state=0, **options), X, lambda model: model.inertia_)
+        return KMeans, KMeans
+    from sklearn.cluster import KMeans, MiniBatchKMeans
+
+    return KMeans, MiniBatchKMeans
+
+
+def _fed(model: Any, batches: Sequence[Any]) -> np.ndarray:
+    """The centers after a stream. `MiniBatchKMeans` labels every batch, so both are made to."""
+    for batch in batches:
+        _ = model.partial_fit(batch).labels_
+    return model.cluster_centers_
+
+
+def _batches(X: Any, size: int) -> list[Any]:
+    return [X[first : first + size] for first in range(0, X.shape[0], size)]
+
+
+def _tf_idf(every: int) -> Any:
+    from sklearn.feature_extraction.text import TfidfVectorizer
+
+    return TfidfVectorizer().fit_transform(workloads.definitions()[::every])
+
+
+def _hashed() -> Any:
+    from sklearn.feature_extraction.text import HashingVectorizer
+
+    return HashingVectorizer().transform(workloads.definitions()[::4])
+
+
+def _one_hot() -> Any:
+    """The flights' first five columns, as categories."""
+    from sklearn.preprocessing import OneHotEncoder
+
+    return OneHotEncoder(dtype=np.float32).fit_transform(workloads.load("flights")[:, :5])
+
+
+SPARSE = {
+    "tfidf-20": partial(_tf_idf, 1),
+    "tfidf-200": partial(_tf_idf, 1),
+    "hashed-10": _hashed,
+    "onehot-10": _one_hot,
+    "small-8": partial(_tf_idf, 60),
+}
+
+
+def _sparse_jobs(library: str, X: Any, k: int) -> dict[str, Fit]:
+    kmeans, streamed = _estimators(library)
+    rng = np.random.default_rng(0)
+    start = X[rng.choice(X.shape[0], k, replace=False)].toarray()
+    given, default = kmeans(k, init=start, max_iter=ITERATIONS, tol=0), kmeans(k, random_state=0)
+    kmeans(2, random_state=0).fit(X[:2000])
+    jobs = {
+        name: _best_fit(model, X, lambda fitted: fitted.inertia_)
+        for name, model in (("same start", given), ("defaults", default))
+    }
+    for name in ("predict", "transform", "score"):
+        jobs[name] = Fit(_best(partial(getattr(given, name), X))[0], 0, 0.0)
+    batches = _batches(X[rng.permutation(X.shape[0])], min(SPARSE_BATCH, X.shape[0] // 8))
+    seconds, given.cluster_centers_ = _best(lambda: _fed(streamed(k, random_state=0), batches))
+    return {**jobs, "stream": Fit(seconds, 0, -given.score(X))}
 
 
 def sparse(_: Bench, options: argparse.Namespace) -> None:
-    from sklearn.feature_extraction.text import TfidfVectorizer
-
-    X = TfidfVectorizer().fit_transform(workloads.definitions())
-    shape = f"{X.shape[0]:,} × {X.shape[1]:,}, {X.nnz:,} values"
-    heading("Sparse", f"TF-IDF of the WordNet definitions: {shape}. Iterations in brackets.")
-    pairs = (
-        (
-            f"k = {k}, {'defaults' if options.defaults else 'same start'}",
-            *(_alone(_fit_sparse, name, X, k, options.defaults) for name in (OURS, "scikit-learn")),
-        )
-        for k in options.clusters
-    )
-    _print_pairs("scikit-learn", pairs)
+    for name in options.matrices:
+        X, k = SPARSE[name](), int(name.partition("-")[2])
+        shape = f"{X.shape[0]:,} × {X.shape[1]:,}, {X.nnz:,} values"
+        heading(f"Sparse, {name}", f"{shape}. Iterations in brackets.")
+        ours, theirs = (_alone(_sparse_jobs, library, X, k) for library in (OURS, "scikit-learn"))
+        _print_pairs("scikit-learn", ((job, ours[job], theirs[job]) for job in ours))
 
 
 def _shuffled(load: Callable[[], np.ndarray]) -> np.ndarray:
@@ -91,18 +149,8 @@ def _shuffled(load: Callable[[], np.ndarray]) -> np.ndarray:
 
 
 def _stream(library: str, size: int, X: np.ndarray, k: int, seed: int) -> Callable[[], Answer]:
-    if library == OURS:
-        from kentroid import KMeans
-    else:
-        from sklearn.cluster import MiniBatchKMeans as KMeans
-
-    def run() -> Answer:
-        model = KMeans(k, random_state=seed)
-        for first in range(0, len(X), size):
-            model.partial_fit(X[first : first + size])
-        return Answer(model.cluster_centers_)
-
-    return run
+    streamed, batches = _estimators(library)[1], _batches(X, size)
+    return lambda: Answer(_fed(streamed(k, random_state=seed), batches))
 
 
 def stream(bench: Bench, options: argparse.Namespace) -> None:
@@ -205,8 +253,8 @@ PARTS = {"sparse": sparse, "stream": stream, "dask": dask, "file": file}
 
 def main() -> None:
     parser = harness.command_line(__doc__, PARTS)
-    parser.add_argument("--defaults", action="store_true", help="default fits, not a given start")
-    parser.add_argument("--clusters", type=int, nargs="+", default=[20, 200], help="for sparse")
+    parser.add_argument("--defaults", action="store_true", help="default fits, for dask and file")
+    parser.add_argument("--matrices", nargs="+", choices=SPARSE, default=SPARSE, help="for sparse")
     parser.add_argument("--batches", type=int, nargs="+", default=[1024, 16384], help="for stream")
     parser.add_argument("--in-order", action="store_true", help="do not shuffle the streams")
     parser.add_argument("--gigabytes", type=float, default=6, help="of the file")
