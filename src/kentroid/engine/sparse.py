@@ -1,7 +1,7 @@
 """Rows held as a compressed sparse matrix. Only the centers are dense."""
 
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
@@ -20,20 +20,22 @@ from kentroid.engine.sparse_matrix import (
     matrix_from,
     on_columns,
     some_rows,
+    tasks_for,
     used_columns,
     with_unit_length,
 )
-from kentroid.engine.threads import Workers, ranges, task_count
+from kentroid.engine.threads import Workers, ranges
 from kentroid.engine.totals import Totals
 from kentroid.kernels.arrays import Array, Floats, Indices, Labels
 from kentroid.kernels.sparse_centers import MOVEMENT, Lanes
-from kentroid.kernels.sparse_matrix import Matrix
-from kentroid.kernels.sparse_scan import assign_sparse, score_sparse_own, score_sparse_pairs
-from kentroid.kernels.table import aligned_zeros, frozen
+from kentroid.kernels.sparse_matrix import Matrix, share_out
+from kentroid.kernels.sparse_scan import Assigning, Pairing, Scan, ScoringOwn, ScoringPairs
+from kentroid.kernels.table import frozen
 
 MOST_COLUMNS = 2**26
 WORTH_NARROWING = 0.8  # the share of the columns that are in use
 FEWEST_CANDIDATES = 16
+CELL_CYCLES, LANE_CYCLES = 4, 0.25  # for each stored cell, and for each center on top
 ROW_CELLS = 4  # a row costs as much as this many more cells
 TASKS_A_THREAD = 4  # rows differ in length, and in how rare their columns are
 
@@ -46,14 +48,6 @@ def sparse_rows_of(data: Any, metric: Metric, weights: Any, n_threads: int | Non
     weights, workers = checked_weights(weights, data.shape[0]), Workers(n_threads)
     matrix = matrix_from(data, workers)
     return SparseRows(matrix, data.shape[1], metric, weights, workers, center_dtype(data.dtype))
-
-
-class Scan(NamedTuple):
-    """What each row found."""
-
-    labels: Labels
-    scores: Floats
-    tied: Array
 
 
 class SparseRows(Rows):
@@ -85,11 +79,14 @@ class SparseRows(Rows):
         return frozen(np.ones(self.n_rows) if self.weights is None else self.weights)
 
     def assign(self, centers: Array, once: bool = False) -> int:
-        matrix, lanes = self._pair(centers, narrow=once)
+        pairing = self._pair(centers, narrow=once)
         running, before, k = self._running, self._scan, len(centers)
         self._running = self._given = self._given_lanes = self._next = None
-        self._scan, self._k = self.scan(lanes, matrix), k
-        self._given, self._given_lanes = centers, lanes if matrix is self.compared else None
+        self._scan, self._k = self.scan(pairing), k
+        self._given, self._given_lanes = (
+            centers,
+            pairing.lanes if pairing.matrix is self.compared else None,
+        )
         if before is None:
             return self.n_rows
         moved = np.flatnonzero(self._scan.labels != before.labels)
@@ -100,15 +97,16 @@ class SparseRows(Rows):
             self._running = None if running.worn else running
         return len(moved)
 
-    def scan(self, lanes: Lanes, matrix: Matrix, slack: float = 0.0) -> Scan:
+    def scan(self, pairing: Pairing, slack: float = 0.0) -> Scan:
         """Each row's nearest center, leaving the rows' own labels as they are."""
-        found = tuple(np.empty(self.n_rows, kind) for kind in (np.int32, np.float64, bool))
-        self._score_rows(assign_sparse, matrix, lanes, slack, found)
-        return Scan(*found)
+        n_rows = self.n_rows
+        found = Scan(np.empty(n_rows, np.int32), np.empty(n_rows), np.empty(n_rows, bool))
+        self._run(Assigning, pairing, slack, found)
+        return found
 
-    def fill_distances(self, lanes: Lanes, matrix: Matrix, out: Array, as_costs: bool) -> None:
+    def fill_distances(self, pairing: Pairing, out: Array, as_costs: bool) -> None:
         factor, root = self.metric.cost_factor(self.n_columns), self.metric.squared and not as_costs
-        self._score_rows(score_sparse_pairs, matrix, lanes, factor, root, out)
+        self._run(ScoringPairs, pairing, factor, root, out)
 
     @property
     def labels(self) -> Labels:
@@ -160,8 +158,8 @@ class SparseRows(Rows):
         return self._scores(centers) * self.metric.cost_factor(self.n_columns)
 
     def distances(self, centers: Array, dtype: Any = np.float64, as_costs: bool = True) -> Array:
-        (matrix, lanes), out = self._pair(centers), np.empty((self.n_rows, len(centers)), dtype)
-        self.fill_distances(lanes, matrix, out, as_costs)
+        out = np.empty((self.n_rows, len(centers)), dtype)
+        self.fill_distances(self._pair(centers), out, as_costs)
         return out
 
     def between(self, some: Floats, centers: Floats) -> Floats:
@@ -221,39 +219,30 @@ class SparseRows(Rows):
             used |= also.any(axis=0)
         return np.flatnonzero(used) if np.count_nonzero(used) <= most else None
 
-    def _pair(self, centers: Array, narrow: bool = True) -> tuple[Matrix, Lanes]:
+    def _pair(self, centers: Array, narrow: bool = True) -> Pairing:
         """The rows and the centers as the kernels compare them: if `narrow`, on fewer columns."""
         if self._next is not None and centers is self._next[0]:
-            return self.compared, self._next[1]
+            return Pairing(self.compared, self._next[1])
         narrow = narrow and centers.size > len(self.matrix.values)
         if not narrow or (columns := self._few_columns()) is None:
             matrix, columns = self.compared, np.arange(self.n_columns)
         else:
             matrix = on_columns(self.compared, columns)
-        return matrix, lay(centers, columns, self.metric, self.workers)
+        return Pairing(matrix, lay(centers, columns, self.metric, self.workers))
 
     def _scores(self, centers: Array) -> Floats:
         """Each row's score against its own center."""
         if centers is self._given:
             return self._found.scores
-        (matrix, lanes), labels = self._pair(centers), self._own_labels(centers)
         scores = np.empty(self.n_rows)
-        self.workers.map(
-            lambda _, span: score_sparse_own(matrix, lanes, span, labels, scores),
-            self._split(lanes),
-        )
+        self._run(ScoringOwn, self._pair(centers), self._own_labels(centers), scores)
         return scores
 
-    def _score_rows(self, kernel: Any, matrix: Matrix, lanes: Lanes, *rest: Any) -> None:
-        def score(_: int, span: tuple[int, int]) -> None:
-            kernel(matrix, lanes, span, *rest, aligned_zeros(lanes.squares.shape, np.float64))
-
-        self.workers.map(score, self._split(lanes))
-
-    def _split(self, lanes: Lanes) -> list[tuple[int, int]]:
-        cycles_a_cell = 4 + len(lanes.squares) / 4
+    def _run(self, plan: Any, pairing: Pairing, *rest: Any) -> None:
+        cycles_a_cell = CELL_CYCLES + LANE_CYCLES * len(pairing.lanes.squares)
         work = (len(self.matrix.values) + ROW_CELLS * self.n_rows) * cycles_a_cell
-        return ranges(self.n_rows, task_count(work, TASKS_A_THREAD * self.workers.count))
+        tasks = tasks_for(work, TASKS_A_THREAD * self.workers.count)
+        self.workers.run(share_out, work, plan(tasks, pairing, *rest))
 
     def _lane_totals(self, fresh: bool) -> LaneTotals:
         if self._running is None or (fresh and not self._running.fresh):

@@ -1,15 +1,12 @@
 """Centers and totals in the layout that the sparse kernels read: columns by clusters."""
 
-from functools import partial
-from itertools import zip_longest
-
 import numpy as np
 
 from kentroid.engine.errors import InputError
 from kentroid.engine.metrics import Metric
 from kentroid.engine.sources import center_dtype
-from kentroid.engine.sparse_matrix import LARGEST_SQUARES, TOO_LARGE
-from kentroid.engine.threads import Workers, ranges, task_count
+from kentroid.engine.sparse_matrix import LARGEST_SQUARES, TOO_LARGE, tasks_for
+from kentroid.engine.threads import Workers, ranges
 from kentroid.engine.totals import WORN, Totals
 from kentroid.kernels.arrays import Array, Floats, Indices, Labels
 from kentroid.kernels.cpu import CACHE_LINE, STRIP
@@ -18,18 +15,19 @@ from kentroid.kernels.sparse_centers import (
     SAME_DIRECTION,
     SQUARES,
     WEIGHT,
+    Dividing,
     Lanes,
-    add_to_sums,
-    divide_lanes,
+    Laying,
+    Summing,
     finish_lanes,
-    measure_centers,
-    turn_centers,
 )
-from kentroid.kernels.sparse_matrix import Matrix
+from kentroid.kernels.sparse_matrix import Matrix, share_out
 from kentroid.kernels.table import aligned_zeros, frozen, padded
+from kentroid.kernels.team import LONGEST_TASK
 
 SHARE = 4 * STRIP  # lanes: threads with fewer each would fight over neighbouring cache lines
-MOST_STRIPES = 8
+MOST_STRIPES = 16
+STRIPE_ROWS = 5  # three of measures, and two to keep threads apart
 TABLE_CYCLES = 2  # a cell of the centers
 ADDING_CYCLES = 12  # a cell of the rows
 
@@ -39,14 +37,10 @@ def lay(centers: Array, columns: Indices, metric: Metric, workers: Workers) -> L
     centers = frozen(centers.astype(center_dtype(centers.dtype), "C", copy=False))
     k, width = len(centers), padded(len(centers), STRIP)
     cells, stripes = _unset_cells(len(columns), width), np.zeros((STRIP, 3, width))
-
-    def fill(_: int, spans: tuple[tuple[int, int], tuple[int, int]]) -> None:
-        measure_centers(centers, *spans[0], stripes)
-        turn_centers(centers, columns, *spans[1], cells)
-
-    tasks = task_count(TABLE_CYCLES * centers.size, workers.count)
-    spans = zip_longest(ranges(k, tasks), ranges(len(columns), tasks), fillvalue=(0, 0))
-    workers.map(fill, [*spans])
+    work = TABLE_CYCLES * centers.size
+    workers.run(
+        share_out, work, Laying(tasks_for(work, workers.count), centers, columns, cells, stripes)
+    )
     return lanes_of(cells, stripes, np.ones(k), metric)
 
 
@@ -64,15 +58,11 @@ def divided(sums: Floats, divisors: Floats, old: Floats, metric: Metric, workers
     """The sums over their divisors, with their movement from the `old` cells."""
     cells, padded_divisors = _unset_cells(*sums.shape), np.ones(sums.shape[1])
     padded_divisors[: len(divisors)] = divisors
-
-    def divide(_: int, span: tuple[int, int]) -> Floats:
-        measures = aligned_zeros((3, sums.shape[1]), np.float64)
-        divide_lanes(sums, padded_divisors, old, cells, span, measures)
-        return measures
-
     # Stripes that do not depend on the thread count, so that neither does their sum.
-    spans = ranges(len(sums), task_count(TABLE_CYCLES * sums.size, MOST_STRIPES))
-    return lanes_of(cells, np.array(workers.map(divide, spans)), np.ones(len(divisors)), metric)
+    work = TABLE_CYCLES * sums.size
+    stripes = aligned_zeros((tasks_for(work, MOST_STRIPES), STRIPE_ROWS, sums.shape[1]), np.float64)
+    workers.run(share_out, work, Dividing(len(stripes), sums, padded_divisors, old, cells, stripes))
+    return lanes_of(cells, stripes, np.ones(len(divisors)), metric)
 
 
 def _unset_cells(columns: int, width: int) -> Floats:
@@ -115,14 +105,16 @@ class LaneTotals:
         self.fresh = False
 
     def _add(self, rows: Indices, labels: Labels, sign: float) -> None:
-        cells = len(rows) * (len(self.matrix.values) / len(labels) + 2)
-        shares = ranges(self.k, task_count(cells, self.workers.count), SHARE)
-
-        def add(some: Indices, _: int, clusters: tuple[int, int]) -> None:
-            if len(shares) > 1:
-                own = labels[some]
-                some = some[(clusters[0] <= own) & (own < clusters[1])]
-            add_to_sums(self.matrix, self.weights, some, labels, sign, (self.sums, self._tallies))
-
-        for first, last in ranges(len(rows), task_count(ADDING_CYCLES * cells, 1)):
-            self.workers.map(partial(add, rows[first:last]), shares)
+        work = len(rows) * (len(self.matrix.values) / len(labels) + 2) * ADDING_CYCLES
+        tasks = min(tasks_for(work, self.workers.count), -(-self.k // SHARE))
+        for first, last in ranges(len(rows), tasks_for(work, 1)):
+            job = (
+                self.matrix,
+                self.weights,
+                rows[first:last],
+                labels,
+                sign,
+                self.sums,
+                self._tallies,
+            )
+            self.workers.run(share_out, min(work, LONGEST_TASK) * (tasks > 1), Summing(tasks, *job))

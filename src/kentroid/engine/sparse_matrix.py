@@ -7,23 +7,30 @@ import numpy as np
 from kentroid.engine.dense import SMALLEST_SCORE
 from kentroid.engine.errors import InputError, RowError
 from kentroid.engine.sources import exact_float
-from kentroid.engine.threads import Workers, ranges, task_count
+from kentroid.engine.threads import Workers
 from kentroid.kernels.arrays import Array, Floats, Indices
 from kentroid.kernels.sparse_matrix import (
     MALFORMED,
+    Inspection,
     Matrix,
     compress,
-    inspect_rows,
     keep_cells,
     mark_columns,
     renumber_columns,
+    share_out,
 )
 from kentroid.kernels.table import frozen
+from kentroid.kernels.team import LONGEST_TASK, WORTH_A_TASK
 
 LARGEST_SQUARES = np.finfo(np.float64).max / 16
 TOO_LARGE = "the values are so large that their squares overflow; scale them down"
 TOO_SMALL = "the values are so small that their squares vanish; scale them up"
 INSPECTION_CYCLES = 4  # a cell
+
+
+def tasks_for(work: float, wanted: int) -> int:
+    """As near `wanted` as keeps each of a kernel's tasks worth sharing and quick to interrupt."""
+    return int(max(min(wanted, work // WORTH_A_TASK), work // LONGEST_TASK + 1))
 
 
 def matrix_from(data: Any, workers: Workers) -> Matrix:
@@ -106,8 +113,8 @@ def cut_to_columns(matrix: Matrix, columns: Indices, n_columns: int, workers: Wo
 
 def _inspected(
     starts: Array, columns: Array, values: Array, n_columns: int, workers: Workers
-) -> tuple[Matrix, int]:
-    """The matrix of these arrays, and how many of its cells repeat a column of their row."""
+) -> tuple[Matrix, np.bool]:
+    """The matrix of these arrays, and whether any row has a column twice."""
     n_rows, n_cells = len(starts) - 1, int(starts[-1])
     columns = _narrowest(columns[:n_cells])
     if starts[0] or n_cells < 0 or columns.dtype != np.int32:
@@ -119,17 +126,17 @@ def _inspected(
         factors=np.empty(0),
         squares=np.empty(n_rows),
     )
-    # Each task keeps a mark for every column, so there are few unless the cells outweigh that.
-    tasks = task_count(INSPECTION_CYCLES * n_cells, min(workers.count, n_cells // n_columns + 1))
-    repeats = workers.map(
-        lambda _, span: inspect_rows(matrix, *span, np.zeros(n_columns, np.uint32)),
-        ranges(n_rows, tasks),
-    )
-    if MALFORMED in repeats:
+    # Each thread keeps a mark for every column, so there are few unless the cells outweigh that.
+    most, work = n_cells // n_columns + 1, INSPECTION_CYCLES * n_cells
+    few = workers if workers.count <= most else Workers(most)
+    tasks = tasks_for(work, few.count)
+    last_seen, repeats = np.zeros((few.count, n_columns), np.uint32), np.zeros(tasks, np.intp)
+    few.run(share_out, work, Inspection(tasks, matrix, last_seen, repeats))
+    if MALFORMED in repeats.tolist():
         _refuse_malformed()
     if not matrix.squares.max() < LARGEST_SQUARES:
         _refuse_values(matrix)
-    return matrix, sum(repeats)
+    return matrix, repeats.any()
 
 
 def _narrowest(indices: Array) -> Array:

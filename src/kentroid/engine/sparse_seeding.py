@@ -7,6 +7,7 @@ from kentroid.engine.sparse_centers import lanes_of
 from kentroid.kernels.arrays import Floats, Indices
 from kentroid.kernels.cpu import STRIP
 from kentroid.kernels.sparse_centers import add_to_lanes
+from kentroid.kernels.sparse_scan import Pairing
 from kentroid.kernels.table import aligned_zeros, padded
 
 
@@ -28,7 +29,7 @@ def sparse_rounds(rows: SparseRows, seeds: Floats, chances: Floats) -> Indices:
         candidates = np.searchsorted(running, spots * running[-1], "right")
         add_to_lanes(matrix, candidates, places, ones, blank)
         lanes = lanes_of(cells, blank.measures[None], ones, pool.metric)
-        pool.fill_distances(lanes, matrix, costs, as_costs=True)
+        pool.fill_distances(Pairing(matrix, lanes), costs, as_costs=True)
         add_to_lanes(matrix, candidates, places, -ones, blank)
         blank.measures.fill(0)
         nearer = np.minimum(costs.T, nearest, order="C")

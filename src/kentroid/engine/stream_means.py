@@ -9,12 +9,13 @@ from typing import Any
 import numpy as np
 
 from kentroid.engine.rows import Rows
-from kentroid.engine.sparse import Scan, SparseRows
+from kentroid.engine.sparse import SparseRows
 from kentroid.engine.sparse_centers import divided, lanes_of, lay
 from kentroid.engine.sparse_matrix import LARGEST_SQUARES
 from kentroid.engine.threads import Workers, ranges
 from kentroid.kernels.arrays import Array, Floats, Labels
 from kentroid.kernels.sparse_centers import TOTAL, add_to_lanes
+from kentroid.kernels.sparse_scan import Pairing, Scan
 
 PACES = np.array([[1], [4]])  # how many times over a mean and a lead count the latest batch
 # Two scores' errors, as shares of a score plus its row's squares.
@@ -72,7 +73,7 @@ class SparseClusters:
         self._sets = [_ScaledCenters(centers, rows) for centers in clusters.places]
 
     def assign(self, rows: Any) -> float:
-        self._scan = rows.scan(self._sets[-1].lanes, rows.compared)
+        self._scan = rows.scan(Pairing(rows.compared, self._sets[-1].lanes))
         return rows.cost_of(self._scan.scores) / rows.row_weights.sum()
 
     def absorbed(self, rows: Any) -> "SparseClusters":
@@ -93,7 +94,7 @@ class SparseClusters:
     def label(self, rows: Any, dtype: Any) -> tuple[Labels, Floats] | None:
         """The labels and each cluster's cost, unless writing the centers out could change one."""
         slack = CENTER_ROUNDINGS * float(np.finfo(dtype).eps) + DOT_ROUNDING
-        labels, scores, tied = rows.scan(self._sets[0].lanes, rows.compared, slack)
+        labels, scores, tied = rows.scan(Pairing(rows.compared, self._sets[0].lanes), slack)
         return None if tied.any() else (labels, rows.costs_of(scores, labels, len(self.weights)))
 
     def __reduce__(self) -> tuple[Any, ...]:

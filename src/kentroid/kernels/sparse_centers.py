@@ -4,14 +4,15 @@ A stored cell then costs one run of whole vectors, in place of a scattered load 
 Their squares are summed with what rounding took, so the order of the columns changes no label.
 """
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
 from kentroid.kernels.arrays import Array, Floats, Indices, Labels
-from kentroid.kernels.compiling import Code, inline, kernel, primitive
+from kentroid.kernels.compiling import inline, kernel
 from kentroid.kernels.cpu import STRIP
 from kentroid.kernels.sparse_matrix import Matrix, factor_of, value_at
+from kentroid.kernels.team import span_of
 from kentroid.kernels.vectors import (
     Vector,
     at,
@@ -41,11 +42,6 @@ class Lanes(NamedTuple):
     least_score: float  # anything lower counts as zero
 
 
-@primitive(lambda dividend, divisor: dividend)
-def _divide(code: Code) -> Any:
-    return code.builder.fdiv(*code.values)
-
-
 @inline
 def add_exactly(total: Vector, lost: Vector, term: Vector) -> tuple[Vector, Vector]:
     """Knuth's two-sum: the new total, and all that rounding has taken from it so far."""
@@ -54,57 +50,70 @@ def add_exactly(total: Vector, lost: Vector, term: Vector) -> tuple[Vector, Vect
     return new, lost + ((total - (new - added)) + (term - added))
 
 
-@kernel
-def measure_centers(centers: Array, first: int, last: int, stripes: Floats) -> None:
-    """The squares of a range of centers that are rows, as STRIP stripes of measures."""
+class Laying(NamedTuple):
+    """Puts some columns of the centers in lanes, and measures them all."""
+
+    tasks: int
+    centers: Array  # (k, columns)
+    columns: Indices
+    cells: Floats  # (len(columns), width)
+    stripes: Floats  # (STRIP, 3, width): measures of every STRIPth column
+
+    def run(self, worker: int, task: int) -> None:
+        tasks, centers, columns, cells, stripes = self
+        first, last = span_of(task, tasks, len(centers))
+        for center in range(first, last):
+            _measure_center(centers, center, stripes)
+        first, last = span_of(task, tasks, len(columns))
+        for start in range(first, last, TURNED_AT_ONCE):
+            stop = min(start + TURNED_AT_ONCE, last)
+            for place in range(start, stop):
+                store(cells, (place, cells.shape[1] - STRIP), strip_of(0.0))
+            for center in range(len(centers)):
+                for place in range(start, stop):
+                    cells[np.uint64(place), center] = at(centers, (center, at(columns, place)))
+
+
+@inline
+def _measure_center(centers: Array, center: int, stripes: Floats) -> None:
     columns = centers.shape[1]
     whole = columns & -STRIP
-    for center in range(first, last):
-        total = lost = strip_of(0.0)
-        for column in range(0, whole, STRIP):
-            cells = convert(load_strip(centers, (center, column)), np.float64)
-            total, lost = add_exactly(total, lost, cells * cells)
-        if whole < columns:
-            cells = convert(load_part(centers, (center, whole), columns - whole), np.float64)
-            total, lost = add_exactly(total, lost, cells * cells)
-        for stripe in range(STRIP):
-            stripes[stripe, TOTAL, center] = lane(total, stripe)
-            stripes[stripe, LOST, center] = lane(lost, stripe)
+    total = lost = strip_of(0.0)
+    for column in range(0, whole, STRIP):
+        cells = convert(load_strip(centers, (center, column)), np.float64)
+        total, lost = add_exactly(total, lost, cells * cells)
+    if whole < columns:
+        cells = convert(load_part(centers, (center, whole), columns - whole), np.float64)
+        total, lost = add_exactly(total, lost, cells * cells)
+    for stripe in range(STRIP):
+        stripes[stripe, TOTAL, center] = lane(total, stripe)
+        stripes[stripe, LOST, center] = lane(lost, stripe)
 
 
-@kernel
-def turn_centers(centers: Array, columns: Indices, first: int, last: int, cells: Floats) -> None:
-    """For a range of places, `cells[place]` gets the centers' `columns[place]`, then zeros."""
-    for start in range(first, last, TURNED_AT_ONCE):
-        stop = min(start + TURNED_AT_ONCE, last)
-        for place in range(start, stop):
-            store(cells, (place, cells.shape[1] - STRIP), strip_of(0.0))
-        for center in range(len(centers)):
-            for place in range(start, stop):
-                cells[np.uint64(place), center] = at(centers, (center, at(columns, place)))
+class Dividing(NamedTuple):
+    """Sets the `new` cells to the sums over their divisors, and measures them."""
 
+    tasks: int
+    sums: Floats
+    divisors: Floats  # (width,)
+    old: Floats
+    new: Floats
+    stripes: Floats  # (tasks, 3 or more, width): zeros
 
-@kernel
-def divide_lanes(
-    sums: Floats,
-    divisors: Floats,
-    old: Floats,
-    new: Floats,
-    span: tuple[int, int],
-    measures: Floats,
-) -> None:
-    """For a range of columns, set `new` to the sums over their divisors, and add its measures."""
-    for column in range(span[0], span[1]):
-        for first in range(0, len(divisors), STRIP):
-            cells = _divide(load_strip(sums, (column, first)), load_strip(divisors, first))
-            shift = cells - load_strip(old, (column, first))
-            store(new, (column, first), cells)
-            total, lost = load_strip(measures, (TOTAL, first)), load_strip(measures, (LOST, first))
-            total, lost = add_exactly(total, lost, cells * cells)
-            movement = load_strip(measures, (MOVEMENT, first)) + shift * shift
-            store(measures, (TOTAL, first), total)
-            store(measures, (LOST, first), lost)
-            store(measures, (MOVEMENT, first), movement)
+    def run(self, worker: int, task: int) -> None:
+        tasks, sums, divisors, old, new, stripes = self
+        (first, last), measures = span_of(task, tasks, len(sums)), stripes[task]
+        for column in range(first, last):
+            for start in range(0, len(divisors), STRIP):
+                cells = load_strip(sums, (column, start)) / load_strip(divisors, start)
+                shift = cells - load_strip(old, (column, start))
+                store(new, (column, start), cells)
+                total = load_strip(measures, (TOTAL, start))
+                total, lost = add_exactly(total, load_strip(measures, (LOST, start)), cells * cells)
+                movement = load_strip(measures, (MOVEMENT, start)) + shift * shift
+                store(measures, (TOTAL, start), total)
+                store(measures, (LOST, start), lost)
+                store(measures, (MOVEMENT, start), movement)
 
 
 @kernel
@@ -135,29 +144,38 @@ def finish_lanes(stripes: Floats, divisors: Floats, unit_length: bool, lanes: La
     return everything
 
 
-@kernel
-def add_to_sums(
-    matrix: Matrix,
-    weights: Floats,
-    rows: Indices,
-    labels: Labels,
-    sign: float,
-    totals: tuple[Floats, Floats],
-) -> None:
-    """Add rows to the sums of the clusters that they are labeled with, or take them away."""
-    sums, tallies = totals
-    for place in range(len(rows)):
-        coming = rows[min(place + ROWS_AHEAD, len(rows) - 1)]
-        _fetch_early(matrix, coming, sums, at(labels, coming))
-        row = rows[place]
-        cluster, factor = np.uint32(at(labels, row)), factor_of(matrix, row)
-        weight = sign * at(weights, row)
-        tallies[cluster, WEIGHT] += weight
-        tallies[cluster, COUNT] += sign if weight else 0.0
-        tallies[cluster, SQUARES] += weight * at(matrix.squares, row)
-        for entry in range(at(matrix.starts, row), at(matrix.starts, row + 1)):
-            column = np.uint32(at(matrix.columns, entry))
-            sums[column, cluster] += weight * (value_at(matrix, entry) * factor)
+class Summing(NamedTuple):
+    """Adds rows to the sums of the clusters that they are labeled with, or takes them away.
+
+    Each task takes the rows of some strips of clusters.
+    """
+
+    tasks: int
+    matrix: Matrix
+    weights: Floats
+    rows: Indices
+    labels: Labels
+    sign: float
+    sums: Floats  # (columns, width)
+    tallies: Floats  # (k, 3)
+
+    def run(self, worker: int, task: int) -> None:
+        tasks, matrix, weights, rows, labels, sign, sums, tallies = self
+        first, last = span_of(task, tasks, sums.shape[1] // STRIP)
+        for place in range(len(rows)):
+            row, coming = rows[place], rows[min(place + ROWS_AHEAD, len(rows) - 1)]
+            if first <= at(labels, coming) // STRIP < last:
+                _fetch_early(matrix, coming, sums, at(labels, coming))
+            if not first <= at(labels, row) // STRIP < last:
+                continue
+            cluster, factor = np.uint32(at(labels, row)), factor_of(matrix, row)
+            weight = sign * at(weights, row)
+            tallies[cluster, WEIGHT] += weight
+            tallies[cluster, COUNT] += sign if weight else 0.0
+            tallies[cluster, SQUARES] += weight * at(matrix.squares, row)
+            for entry in range(at(matrix.starts, row), at(matrix.starts, row + 1)):
+                column = np.uint32(at(matrix.columns, entry))
+                sums[column, cluster] += weight * (value_at(matrix, entry) * factor)
 
 
 @kernel

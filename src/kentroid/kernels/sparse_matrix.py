@@ -1,11 +1,12 @@
 """Sparse rows as kernels see them."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from kentroid.kernels.arrays import Array, Floats, Indices, Labels
 from kentroid.kernels.compiling import inline, kernel
+from kentroid.kernels.team import Team, job_of, share, span_of
 from kentroid.kernels.vectors import at
 
 MALFORMED = -1
@@ -32,25 +33,36 @@ def value_at(matrix: Matrix, entry: int) -> float:
 
 
 @kernel
-def inspect_rows(matrix: Matrix, first: int, last: int, last_seen: Array) -> int:
-    """Fill in the rows' squares. Returns how many cells repeat a column of their row, or MALFORMED.
+def share_out(team: Team, plan: Any) -> None:
+    """Run each of the plan's `tasks`."""
+    share(team, job_of(plan), plan.tasks)
 
-    `last_seen` is a uint32 zero for each column.
-    """
-    repeats = 0
-    for row in range(first, last):
-        start, stop, total = at(matrix.starts, row), at(matrix.starts, row + 1), 0.0
-        if not 0 <= start <= stop <= len(matrix.columns):
-            return MALFORMED
-        for entry in range(start, stop):
-            column = np.uint32(at(matrix.columns, entry))
-            if column >= len(last_seen):
-                return MALFORMED
-            repeats += last_seen[column] == row - first + 1
-            last_seen[column] = row - first + 1
-            total += value_at(matrix, entry) * value_at(matrix, entry)
-        matrix.squares[row] = total
-    return repeats
+
+class Inspection(NamedTuple):
+    """Fills in the rows' squares."""
+
+    tasks: int
+    matrix: Matrix
+    last_seen: Array  # (workers, columns) uint32 zeros: one more than the last row with each
+    repeats: Indices  # (tasks,): cells that repeat a column of their row; or MALFORMED
+
+    def run(self, worker: int, task: int) -> None:
+        matrix, last_seen, repeats = self.matrix, self.last_seen[worker], 0
+        first, last = span_of(task, self.tasks, len(matrix.squares))
+        self.repeats[task] = MALFORMED
+        for row in range(first, last):
+            start, stop, total = at(matrix.starts, row), at(matrix.starts, row + 1), 0.0
+            if not 0 <= start <= stop <= len(matrix.columns):
+                return
+            for entry in range(start, stop):
+                column = np.uint32(at(matrix.columns, entry))
+                if column >= len(last_seen):
+                    return
+                repeats += last_seen[column] == np.uint32(row + 1)
+                last_seen[column] = row + 1
+                total += value_at(matrix, entry) * value_at(matrix, entry)
+            matrix.squares[row] = total
+        self.repeats[task] = repeats
 
 
 @kernel

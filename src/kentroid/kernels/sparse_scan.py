@@ -1,12 +1,16 @@
 """Scoring sparse rows against centers in lanes."""
 
+from typing import NamedTuple
+
 import numpy as np
 
 from kentroid.kernels.arrays import Array, Floats, Labels
-from kentroid.kernels.compiling import inline, kernel, step
+from kentroid.kernels.compiling import inline, step
 from kentroid.kernels.cpu import STRIP
+from kentroid.kernels.memory import array_at, borrow, give_back
 from kentroid.kernels.sparse_centers import LOST, TOTAL, Lanes, add_exactly
 from kentroid.kernels.sparse_matrix import Matrix, factor_of, value_at
+from kentroid.kernels.team import span_of
 from kentroid.kernels.vectors import (
     at,
     bits,
@@ -28,58 +32,82 @@ CANCELLED = 1e-6
 LOOK_AHEAD = 32  # cells
 
 
-@kernel
-def assign_sparse(
-    matrix: Matrix,
-    lanes: Lanes,
-    span: tuple[int, int],
-    slack: float,
-    found: tuple[Labels, Floats, Array],
-    scores: Floats,
-) -> None:
-    """Find each row's nearest center, its score, and whether it ties. `scores` is (width,) scratch.
+class Pairing(NamedTuple):
+    """Rows and centers on the same columns."""
 
-    Scores tie if they differ by at most the share `slack` of the terms that they come from.
-    """
-    labels, nearest, tied = found
-    for row in range(span[0], span[1]):
-        best = _score_row(matrix, row, lanes, scores)
-        limit = best + slack * (best + at(matrix.squares, row))
-        label, count = -1, 0
-        for lane in range(len(scores) - STRIP, -1, -STRIP):
-            equal = bits(load_strip(scores, lane) <= limit)
-            label = lane + lowest_bit(equal | 1 << STRIP) if equal else label
-            count += count_bits(equal)
-        place = np.uint64(row)
-        labels[place], nearest[place], tied[place] = label, best, count > 1
+    matrix: Matrix
+    lanes: Lanes
 
 
-@kernel
-def score_sparse_pairs(
-    matrix: Matrix,
-    lanes: Lanes,
-    span: tuple[int, int],
-    factor: float,
-    root: bool,
-    out: Array,
-    scores: Floats,
-) -> None:
+class Scan(NamedTuple):
+    """Each row's nearest center, its score, and whether it ties."""
+
+    labels: Labels
+    scores: Floats
+    tied: Array
+
+
+class Assigning(NamedTuple):
+    tasks: int
+    pairing: Pairing
+    slack: float  # scores tie if they differ by this share of the terms that they come from
+    found: Scan
+
+    def run(self, worker: int, task: int) -> None:
+        tasks, (matrix, lanes), slack, found = self
+        (first, last), (scores, loan) = span_of(task, tasks, len(found.labels)), _scratch(lanes)
+        for row in range(first, last):
+            best = _score_row(matrix, row, lanes, scores)
+            limit = best + slack * (best + at(matrix.squares, row))
+            label, count = -1, 0
+            for lane in range(len(scores) - STRIP, -1, -STRIP):
+                equal = bits(load_strip(scores, lane) <= limit)
+                label = lane + lowest_bit(equal | 1 << STRIP) if equal else label
+                count += count_bits(equal)
+            place = np.uint64(row)
+            found.labels[place], found.scores[place], found.tied[place] = label, best, count > 1
+        give_back(loan)
+
+
+class ScoringPairs(NamedTuple):
     """out[row, center] is their score times the factor, or else its root."""
-    k = out.shape[1]
-    for row in range(span[0], span[1]):
-        _score_row(matrix, row, lanes, scores)
-        for lane in range(0, k, STRIP):
-            strip = load_strip(scores, lane)
-            strip = square_root(strip) if root else strip * factor
-            store_part(out, (row, lane), k - lane, convert(strip, out.dtype.type))
+
+    tasks: int
+    pairing: Pairing
+    factor: float
+    root: bool
+    out: Array
+
+    def run(self, worker: int, task: int) -> None:
+        tasks, (matrix, lanes), factor, root, out = self
+        (first, last), (scores, loan) = span_of(task, tasks, len(out)), _scratch(lanes)
+        for row in range(first, last):
+            _score_row(matrix, row, lanes, scores)
+            for lane in range(0, out.shape[1], STRIP):
+                strip = load_strip(scores, lane)
+                strip = square_root(strip) if root else strip * factor
+                store_part(out, (row, lane), out.shape[1] - lane, convert(strip, out.dtype))
+        give_back(loan)
 
 
-@kernel
-def score_sparse_own(
-    matrix: Matrix, lanes: Lanes, span: tuple[int, int], labels: Labels, scores: Floats
-) -> None:
-    for row in range(span[0], span[1]):
-        scores[row] = _direct_score(matrix, row, lanes, labels[row])
+class ScoringOwn(NamedTuple):
+    tasks: int
+    pairing: Pairing
+    labels: Labels
+    scores: Floats
+
+    def run(self, worker: int, task: int) -> None:
+        tasks, (matrix, lanes), labels, scores = self
+        first, last = span_of(task, tasks, len(labels))
+        for row in range(first, last):
+            scores[row] = _direct_score(matrix, row, lanes, labels[row])
+
+
+@inline
+def _scratch(lanes: Lanes) -> tuple[Floats, int]:
+    """Room for a score in each lane, and what to give back."""
+    address, loan = borrow(lanes.squares.nbytes)
+    return array_at(address, lanes.squares.shape, np.float64)[0], loan
 
 
 @inline
