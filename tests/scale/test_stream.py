@@ -5,10 +5,15 @@ import naive
 import numpy as np
 import pytest
 from scipy import sparse
+from scipy.cluster.hierarchy import fcluster, ward
 from sklearn.cluster import MiniBatchKMeans
 
 from kentroid import KMeans
 from kentroid.engine.errors import ClusteringWarning, InputError
+from kentroid.engine.kinds import open_rows
+from kentroid.engine.metrics import metric_named
+from kentroid.engine.regrouping import _merged_down
+from kentroid.engine.stream_means import Clusters
 
 X = naive.blobs(6000, 5, 8, spread=0.4)
 BATCHES = np.array_split(X, 12)
@@ -86,6 +91,38 @@ def test_sparse_rows_that_nearly_tie_are_labeled_as_predict_does(dtype):
         batch = sparse.csr_array(np.concatenate([rows, probes]))
         model.partial_fit(batch, sample_weight=np.arange(15) < 6)
         assert np.array_equal(model.labels_, model.predict(batch))
+
+
+@pytest.mark.parametrize("metric", ["euclidean", "cosine", "chebyshev"])
+@pytest.mark.parametrize(("columns", "k"), [(5, 8), (200, 150)])
+def test_a_batch_inherits_nothing_from_the_last_but_its_plan(metric, columns, k):
+    data = naive.blobs(12_000, columns, 40).astype(np.float32)
+    model, restarted = (KMeans(k, metric=metric, init=data[:k]) for _ in range(2))
+    for number, batch in enumerate(np.split(data, [2000, 4000, 6000, 8000, 10_000, 10_100])):
+        weights = np.arange(len(batch)) % 3 if number % 2 else None
+        model.partial_fit(batch, sample_weight=weights)
+        restarted = deepcopy(restarted.partial_fit(batch, sample_weight=weights))
+        if number == 4:
+            with pytest.raises(InputError, match="row 0, column 0 is NaN"):
+                model.partial_fit(batch * np.nan)
+        assert np.array_equal(model.labels_, model.predict(batch))
+        np.testing.assert_allclose(model.cluster_centers_, restarted.cluster_centers_, atol=1e-6)
+
+
+def test_batches_far_from_each_other_keep_their_own_digits():
+    small, large = X[:500] * 1e-9, X[:500] + 1e9
+    model = streamed(KMeans(2, init=[small[0], large[0]]), [large, small, large, large, small])
+    np.testing.assert_allclose(model.cluster_centers_, [small.mean(axis=0), large.mean(axis=0)])
+
+
+def test_regrouping_makes_wards_merges():
+    points = naive.blobs(60, 3, 60)
+    rows = open_rows(points, metric_named("euclidean"))
+    merged, numbers = _merged_down(Clusters(points[None], np.ones(60, int)), 25, rows)
+    expected = fcluster(ward(points), 25, "maxclust")
+    assert len(set(zip(numbers, expected, strict=True))) == 25
+    np.testing.assert_allclose(merged.means, [points[numbers == n].mean(axis=0) for n in range(25)])
+    assert np.array_equal(merged.weights, np.bincount(numbers))
 
 
 def test_the_search_lowers_the_cost():

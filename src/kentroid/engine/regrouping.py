@@ -7,6 +7,7 @@ from kentroid.engine.rows import Rows
 from kentroid.engine.seeding import more_seeds
 from kentroid.engine.stream_means import Clusters
 from kentroid.kernels.arrays import Array, Floats
+from kentroid.kernels.streams import merge_cheapest
 
 MOST_REGROUPED = 4096  # clusters: merging takes a table of k by k
 CLUSTERS_A_SEED = 4
@@ -45,27 +46,25 @@ def _merged_down(clusters: Clusters, k: int, rows: Rows) -> tuple[Clusters, Arra
 
     Those among the first k that survive keep their numbers.
     """
-    places, weights = clusters.places.copy(), clusters.weights.copy()
+    count, weights = len(clusters.weights), clusters.weights
     sizes = np.maximum(weights, weights.max() * WEIGHTLESS)
-    costs = rows.between(clusters.means, clusters.means) / (1 / sizes + 1 / sizes[:, None])
-    costs = np.minimum(costs, costs.T)  # sparse rows round the two ways differently
-    np.fill_diagonal(costs, np.inf)
-    homes, least = np.arange(len(sizes)), costs.min(axis=1)
-    for _ in range(len(sizes) - k):
-        one = int(least.argmin())
-        kept, gone = sorted((one, int(costs[one].argmin())))
-        stale = (least == costs[kept]) | (least == costs[gone])
-        both = sizes[kept] + sizes[gone]
-        joint = (sizes[kept] + sizes) * costs[kept] + (sizes[gone] + sizes) * costs[gone]
-        costs[kept] = costs[:, kept] = (joint - sizes * costs[kept, gone]) / (both + sizes)
-        costs[gone] = costs[:, gone] = np.inf
-        least[stale] = costs[stale].min(axis=1)
-        places[:, kept] += (places[:, gone] - places[:, kept]) * (sizes[gone] / both)
-        sizes[kept], weights[kept] = both, weights[kept] + weights[gone]
-        homes[homes == gone] = kept
-    survivors = np.unique(homes)
-    order = np.arange(len(survivors))
-    order[~np.isin(order, survivors)] = survivors[survivors >= len(order)]
-    numbers = np.zeros(len(sizes), np.intp)
+    prices = rows.between(clusters.means, clusters.means) / (1 / sizes + 1 / sizes[:, None])
+    prices = np.minimum(prices, prices.T)  # sparse rows round the two ways differently
+    np.fill_diagonal(prices, np.inf)
+    merges = np.empty((max(count - k, 0), 2), np.intp)
+    merge_cheapest(prices, sizes.copy(), prices.argmin(axis=1), prices.min(axis=1), merges)
+    homes = np.arange(count)
+    for kept, lost in merges[::-1].tolist():
+        homes[lost] = homes[kept]
+
+    places, weights, gone = clusters.places.copy(), weights.copy(), merges[:, 1]
+    shares = sizes[gone] / np.bincount(homes, sizes)[homes[gone]]
+    for each in places:
+        np.add.at(each, homes[gone], (each[gone] - each[homes[gone]]) * shares[:, None])
+    np.add.at(weights, homes[gone], weights[gone])
+
+    order, numbers = np.arange(count - len(gone)), np.arange(count)
+    survivors = np.flatnonzero(homes == numbers)
+    order[homes[order] != order] = survivors[survivors >= len(order)]
     numbers[order] = np.arange(len(order))
     return Clusters(places.take(order, axis=1), weights[order]), numbers[homes]

@@ -16,6 +16,8 @@ from kentroid.engine.threads import Workers, ranges
 from kentroid.kernels.arrays import Array, Floats, Labels
 from kentroid.kernels.sparse_centers import TOTAL, add_to_lanes
 from kentroid.kernels.sparse_scan import Pairing, Scan
+from kentroid.kernels.streams import average_in
+from kentroid.kernels.table import frozen
 
 PACES = np.array([[1], [4]])  # how many times over a mean and a lead count the latest batch
 # Two scores' errors, as shares of a score plus its row's squares.
@@ -46,14 +48,10 @@ class Clusters:
 
     def absorbed(self, rows: Rows) -> "Clusters":
         """The clusters once each has taken in the rows that were given to it."""
-        totals = rows.totals()
-        held = self.weights / PACES[: len(self.places)]
-        held[held + totals.weights == 0] = 1
-        divisors = (held + totals.weights)[:, :, None]
-        moved = self.places - totals.origin
-        moved *= held[:, :, None] / divisors
-        moved += totals.sums / divisors
-        moved += totals.origin
+        totals, moved = rows.totals(), np.empty(self.places.shape)
+        held = self.weights / PACES[: len(moved)]
+        places, origin, sums = frozen(self.places), frozen(totals.origin), frozen(totals.sums)
+        average_in(places, held, origin, sums, frozen(totals.weights), moved)
         return Clusters(moved, self.weights + rows.sizes())
 
     def centers(self, dtype: Any) -> Array:
