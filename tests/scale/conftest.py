@@ -1,7 +1,8 @@
 import pytest
 from distributed import Client, LocalCluster
 
-from kentroid.engine import kinds, lazy
+from kentroid.engine import opening
+from kentroid.engine.parted import dask_rows
 
 
 def _cluster():
@@ -28,6 +29,6 @@ def client(cluster):
 @pytest.fixture
 def small_blocks(monkeypatch):
     """Makes a small matrix take the path of one that is larger than memory."""
-    monkeypatch.setattr(kinds, "FEWEST_BLOCK_CELLS", 6000)
-    monkeypatch.setattr(lazy, "COMPUTED_CELLS", 6000)
-    monkeypatch.setattr(lazy, "HELD_CELLS", 6000)
+    monkeypatch.setattr(opening, "FEWEST_BLOCK_CELLS", 6000)
+    monkeypatch.setattr(dask_rows, "COMPUTED_CELLS", 6000)
+    monkeypatch.setattr(dask_rows, "HELD_CELLS", 6000)

@@ -16,11 +16,11 @@ from promises import assert_same_fit
 from scipy import sparse
 
 from kentroid import KMeans
-from kentroid.engine import remote
 from kentroid.engine.errors import InputError
 from kentroid.engine.fitting import Settings, fit
-from kentroid.engine.kinds import open_rows
 from kentroid.engine.metrics import metric_named
+from kentroid.engine.opening import open_rows
+from kentroid.engine.parted import remote
 
 EUCLIDEAN = metric_named("euclidean")
 X = blobs(20_000, 8, 12, spread=3.0).astype(np.float32)

@@ -12,9 +12,9 @@ from promises import assert_same_fit, assert_sound
 from kentroid import KMeans
 from kentroid.engine.errors import ClusteringWarning, InputError
 from kentroid.engine.fitting import Settings, fit
-from kentroid.engine.kinds import open_rows
 from kentroid.engine.metrics import metric_named
-from kentroid.engine.parted import PartedRows
+from kentroid.engine.opening import open_rows
+from kentroid.engine.parted.rows import PartedRows
 
 EUCLIDEAN = metric_named("euclidean")
 X = blobs(5000, 6, 9, spread=2.0)
@@ -179,6 +179,6 @@ def test_more_cells_than_32_bits_can_number(dtype):
 
 
 def test_parts_shed_totals_that_outweigh_them(in_parts, monkeypatch):
-    monkeypatch.setattr("kentroid.engine.part_calls.KEPT_CELLS", 0)
+    monkeypatch.setattr("kentroid.engine.parted.calls.KEPT_CELLS", 0)
     options = {"effort": 0, "random_state": 0, "max_iter": 5}
     assert_same_fit(KMeans(60, **options).fit(in_parts(X)), KMeans(60, **options).fit(X))

@@ -10,8 +10,8 @@ from scipy import sparse
 
 from kentroid import KMeans
 from kentroid.engine.errors import ClusteringWarning, InputError
-from kentroid.engine.kinds import open_rows
 from kentroid.engine.metrics import metric_named
+from kentroid.engine.opening import open_rows
 
 
 def thinned(rows, columns, seed=0):

@@ -10,10 +10,10 @@ from sklearn.cluster import MiniBatchKMeans
 
 from kentroid import KMeans
 from kentroid.engine.errors import ClusteringWarning, InputError
-from kentroid.engine.kinds import open_rows
 from kentroid.engine.metrics import metric_named
-from kentroid.engine.regrouping import _merged_down
-from kentroid.engine.stream_means import Clusters
+from kentroid.engine.opening import open_rows
+from kentroid.engine.streams.clusters import Clusters
+from kentroid.engine.streams.regrouping import _merged_down
 
 X = naive.blobs(6000, 5, 8, spread=0.4)
 BATCHES = np.array_split(X, 12)

@@ -13,9 +13,9 @@ from kentroid.clustering.options import FitOptions, Names
 from kentroid.clustering.result import Result
 from kentroid.engine.errors import InputError
 from kentroid.engine.fitting import Record, Settings, Solution, fit
-from kentroid.engine.kinds import open_rows
 from kentroid.engine.metrics import metric_named
-from kentroid.engine.remote import connect
+from kentroid.engine.opening import open_rows
+from kentroid.engine.parted.remote import connect
 from kentroid.engine.sources import rows_of
 from kentroid.kernels.arrays import Array
 from kentroid.tables.features import Encoder

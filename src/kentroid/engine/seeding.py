@@ -12,8 +12,8 @@ import numpy as np
 from kentroid.engine.dense import DenseRows
 from kentroid.engine.rows import Rows
 from kentroid.engine.screening import float_cycles
-from kentroid.engine.sparse import SparseRows
-from kentroid.engine.sparse_seeding import sparse_rounds
+from kentroid.engine.sparse.rows import SparseRows
+from kentroid.engine.sparse.seeding import sparse_rounds
 from kentroid.engine.threads import ranges
 from kentroid.kernels.arrays import Floats, Indices
 from kentroid.kernels.cpu import LANES

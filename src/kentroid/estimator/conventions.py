@@ -9,7 +9,7 @@ from sklearn.utils.validation import check_random_state, validate_data
 
 from kentroid.engine.errors import InputError
 from kentroid.engine.fitting import Record, Solution, require_k, require_number
-from kentroid.engine.kinds import is_lazy, is_sparse
+from kentroid.engine.opening import is_lazy, is_sparse
 from kentroid.engine.runs import Stop
 
 FEW_CLUSTERS = (
@@ -33,7 +33,7 @@ def validated(estimator: Any, X: Any, reset: bool) -> Any:
         if getattr(estimator, "n_features_in_", None) == X.shape[1]:
             return X
     if is_lazy(X):
-        from kentroid.engine.lazy import as_matrix
+        from kentroid.engine.parted.dask_rows import as_matrix
 
         cells = as_matrix(X)
         header = X._meta if hasattr(X, "columns") else np.empty((0, cells.shape[1]))

@@ -6,8 +6,8 @@ from typing import Any
 from kentroid.engine import seeding
 from kentroid.engine.errors import InputError
 from kentroid.engine.fitting import require_number
-from kentroid.engine.kinds import open_rows
 from kentroid.engine.metrics import metric_named
+from kentroid.engine.opening import open_rows
 from kentroid.engine.randomness import generator_from
 from kentroid.estimator import conventions
 from kentroid.estimator.kmeans import KMeans

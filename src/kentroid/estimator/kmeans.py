@@ -18,14 +18,14 @@ from sklearn.utils.validation import check_is_fitted
 
 from kentroid.engine.errors import ClusteringWarning
 from kentroid.engine.fitting import Settings, Solution, checked_centers, fit, require_number
-from kentroid.engine.kinds import is_lazy, open_rows
 from kentroid.engine.metrics import metric_named
-from kentroid.engine.narrowing import fit_narrowed
+from kentroid.engine.opening import is_lazy, open_rows
 from kentroid.engine.randomness import generator_from
 from kentroid.engine.rows import Rows
 from kentroid.engine.sources import SPARSE_METRICS
-from kentroid.engine.sparse import SparseRows
-from kentroid.engine.stream import FIRST_ITERATIONS, Stream, require_means
+from kentroid.engine.sparse.narrowing import fit_narrowed
+from kentroid.engine.sparse.rows import SparseRows
+from kentroid.engine.streams.stream import FIRST_ITERATIONS, Stream, require_means
 from kentroid.estimator import conventions
 from kentroid.kernels.arrays import Array, Labels
 

@@ -6,9 +6,9 @@ from typing import Any
 import numpy as np
 
 from kentroid.engine.metrics import Metric
-from kentroid.engine.parted import PartedRows
-from kentroid.engine.parts import Blocks, Parts, Recipe
-from kentroid.engine.remote import RemoteParts, send_parts
+from kentroid.engine.parted.parts import Blocks, Parts, Recipe
+from kentroid.engine.parted.remote import RemoteParts, send_parts
+from kentroid.engine.parted.rows import PartedRows
 from kentroid.engine.rows import Rows
 from kentroid.engine.sources import (
     MOST_ROWS,
@@ -50,11 +50,11 @@ def open_rows(
     client, as all of Dask does.
     """
     if is_lazy(data):
-        from kentroid.engine.lazy import LazyRows
+        from kentroid.engine.parted.dask_rows import LazyRows
 
         return LazyRows(data, metric, weights, gaps, n_threads)
     if is_sparse(data):
-        from kentroid.engine.sparse import sparse_rows_of
+        from kentroid.engine.sparse.rows import sparse_rows_of
 
         return sparse_rows_of(data, metric, weights, n_threads)
     cells = np.asarray(data)

@@ -9,10 +9,10 @@ from typing import Any
 import numpy as np
 
 from kentroid.engine.rows import Rows
-from kentroid.engine.sparse import SparseRows
-from kentroid.engine.sparse_centers import divided, lanes_of, lay
-from kentroid.engine.sparse_matrix import LARGEST_SQUARES
-from kentroid.engine.threads import Workers, ranges
+from kentroid.engine.sparse.centers import divided, lanes_of, lay
+from kentroid.engine.sparse.matrix import LARGEST_SQUARES
+from kentroid.engine.sparse.rows import SparseRows
+from kentroid.engine.threads import ranges
 from kentroid.kernels.arrays import Array, Floats, Labels
 from kentroid.kernels.sparse_centers import TOTAL, add_to_lanes
 from kentroid.kernels.sparse_scan import Pairing, Scan
@@ -105,7 +105,7 @@ class _ScaledCenters:
 
     def __init__(self, centers: Floats, rows: SparseRows) -> None:
         self.lanes = lay(centers, np.arange(rows.n_columns), rows.metric, rows.workers)
-        self._workers = Workers(rows.workers.count)
+        self._workers = rows.workers
         self._divisors = np.ones(len(centers))
         self._largest = max(self.lanes.measures[TOTAL].max(), 1.0)  # squares of any center or row
 

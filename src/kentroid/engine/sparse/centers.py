@@ -5,7 +5,7 @@ import numpy as np
 from kentroid.engine.errors import InputError
 from kentroid.engine.metrics import Metric
 from kentroid.engine.sources import center_dtype
-from kentroid.engine.sparse_matrix import LARGEST_SQUARES, TOO_LARGE, tasks_for
+from kentroid.engine.sparse.matrix import LARGEST_SQUARES, TOO_LARGE, tasks_for
 from kentroid.engine.threads import Workers, ranges
 from kentroid.engine.totals import WORN, Totals
 from kentroid.kernels.arrays import Array, Floats, Indices, Labels

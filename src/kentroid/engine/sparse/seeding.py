@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from kentroid.engine.sparse import SparseRows
-from kentroid.engine.sparse_centers import lanes_of
+from kentroid.engine.sparse.centers import lanes_of
+from kentroid.engine.sparse.rows import SparseRows
 from kentroid.kernels.arrays import Floats, Indices
 from kentroid.kernels.cpu import STRIP
 from kentroid.kernels.sparse_centers import add_to_lanes

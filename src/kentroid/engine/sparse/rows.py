@@ -10,8 +10,8 @@ from kentroid.engine.errors import InputError
 from kentroid.engine.metrics import BLOCK_CELLS, Metric, Rule
 from kentroid.engine.rows import Rows, Ties
 from kentroid.engine.sources import SPARSE_METRICS, center_dtype, checked_weights, require_matrix
-from kentroid.engine.sparse_centers import LaneTotals, divided, lay
-from kentroid.engine.sparse_matrix import (
+from kentroid.engine.sparse.centers import LaneTotals, divided, lay
+from kentroid.engine.sparse.matrix import (
     LARGEST_SQUARES,
     TOO_LARGE,
     TOO_SMALL,

@@ -8,7 +8,7 @@ from itertools import cycle
 from typing import Any, TypeAlias
 
 from kentroid.engine.errors import InputError
-from kentroid.engine.parts import Call, Effect, Part, Parts, Recipe, Span
+from kentroid.engine.parted.parts import Call, Effect, Part, Parts, Recipe, Span
 from kentroid.engine.sources import exact_float
 
 CONNECT_SECONDS = 3

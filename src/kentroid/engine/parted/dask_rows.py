@@ -13,9 +13,9 @@ from dask.delayed import delayed
 
 from kentroid.engine.errors import InputError
 from kentroid.engine.metrics import Metric
-from kentroid.engine.parted import PartedRows
-from kentroid.engine.parts import Blocks, Call, Part, Parts, Recipe, Span
-from kentroid.engine.remote import RemoteParts, WorkerPart
+from kentroid.engine.parted.parts import Blocks, Call, Part, Parts, Recipe, Span
+from kentroid.engine.parted.remote import RemoteParts, WorkerPart
+from kentroid.engine.parted.rows import PartedRows
 from kentroid.engine.sources import center_dtype, require_matrix, require_weight_each
 from kentroid.engine.threads import Workers
 from kentroid.kernels.arrays import Array

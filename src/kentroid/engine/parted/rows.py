@@ -7,11 +7,11 @@ from typing import Any
 
 import numpy as np
 
-from kentroid.engine import part_calls
 from kentroid.engine.dense import DenseRows
 from kentroid.engine.errors import InputError
 from kentroid.engine.metrics import Rule
-from kentroid.engine.parts import Call, Effect, Parts
+from kentroid.engine.parted import calls as part_calls
+from kentroid.engine.parted.parts import Call, Effect, Parts
 from kentroid.engine.rows import Rows, Ties, even_targets
 from kentroid.engine.sources import dense_rows, require_some_weight
 from kentroid.engine.totals import Totals

@@ -5,7 +5,7 @@ from numpy.random import Generator
 
 from kentroid.engine.rows import Rows
 from kentroid.engine.seeding import more_seeds
-from kentroid.engine.stream_means import Clusters
+from kentroid.engine.streams.clusters import Clusters
 from kentroid.kernels.arrays import Array, Floats
 from kentroid.kernels.streams import merge_cheapest
 

@@ -8,10 +8,10 @@ from numpy.random import Generator
 from kentroid.engine.dense import DenseRows
 from kentroid.engine.errors import InputError
 from kentroid.engine.metrics import Metric, Rule
-from kentroid.engine.regrouping import MOST_REGROUPED, regrouped
 from kentroid.engine.rows import Rows
-from kentroid.engine.sparse import SparseRows
-from kentroid.engine.stream_means import Clusters, SparseClusters
+from kentroid.engine.sparse.rows import SparseRows
+from kentroid.engine.streams.clusters import Clusters, SparseClusters
+from kentroid.engine.streams.regrouping import MOST_REGROUPED, regrouped
 from kentroid.kernels.arrays import Array, Floats, Labels
 from kentroid.kernels.screens import Frame
 

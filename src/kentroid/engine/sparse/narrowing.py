@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from kentroid.engine.fitting import Settings, Solution, checked_centers, fit
-from kentroid.engine.sparse import SparseRows
+from kentroid.engine.sparse.rows import SparseRows
 
 
 def fit_narrowed(

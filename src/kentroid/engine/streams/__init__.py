@@ -1,0 +1,1 @@
+"""K-means on batches that are each seen once."""
