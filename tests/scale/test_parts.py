@@ -135,6 +135,12 @@ def test_bad_input_is_named_by_its_place_in_the_whole(in_parts):
         KMeans(3, metric="manhattan").fit(in_parts(X))
 
 
+def test_a_batch_of_a_stream(in_parts):
+    ours, theirs = (KMeans(9, init=X[:9], effort=0).partial_fit(data) for data in (in_parts(X), X))
+    assert np.array_equal(np.asarray(ours.labels_), theirs.labels_)
+    np.testing.assert_allclose(ours.costs_, theirs.costs_)
+
+
 def test_threads_change_no_byte(in_parts):
     data = in_parts(X)
     one, three = (KMeans(8, effort=0, random_state=0, n_threads=n).fit(data) for n in (1, 3))

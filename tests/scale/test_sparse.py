@@ -155,7 +155,7 @@ def test_a_matrix_of_zeros():
 
 def test_ties_go_to_the_lowest_number_and_threads_change_no_byte():
     data = sparse.csr_array(np.random.default_rng(0).random((30_000, 40)) < 0.05)
-    fits = [KMeans(20, effort=0, max_iter=1, random_state=0, n_threads=n).fit(data) for n in (1, 3)]
+    fits = [KMeans(70, effort=0, max_iter=3, random_state=0, n_threads=n).fit(data) for n in (1, 3)]
     assert fits[0].cluster_centers_.tobytes() == fits[1].cluster_centers_.tobytes()
     assert fits[0].history_ == fits[1].history_
     fits[0].cluster_centers_ = np.eye(40)[:20]

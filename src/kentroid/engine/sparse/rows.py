@@ -82,11 +82,9 @@ class SparseRows(Rows):
         pairing = self._pair(centers, narrow=once)
         running, before, k = self._running, self._scan, len(centers)
         self._running = self._given = self._given_lanes = self._next = None
-        self._scan, self._k = self.scan(pairing), k
-        self._given, self._given_lanes = (
-            centers,
-            pairing.lanes if pairing.matrix is self.compared else None,
-        )
+        self._scan, self._k, self._given = self.scan(pairing), k, centers
+        if pairing.matrix is self.compared:
+            self._given_lanes = pairing.lanes
         if before is None:
             return self.n_rows
         moved = np.flatnonzero(self._scan.labels != before.labels)

@@ -72,7 +72,8 @@ class Stream:
             found := self.clusters.label(rows, self.dtype)
         ):
             return found
-        return rows.nearest(self.centers), rows.costs(self.centers)
+        rows.assign(self.centers, once=True)
+        return rows.labels, rows.costs(self.centers)
 
     def _clusters_for(self, rows: Rows) -> Clusters | SparseClusters:
         if not isinstance(rows, SparseRows):
