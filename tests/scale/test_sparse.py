@@ -169,6 +169,13 @@ def test_costs_between_centers_that_are_mostly_zeros():
     np.testing.assert_allclose(rows.between(centers[:5], centers), expected[:5])
 
 
+def test_a_center_with_no_direction_costs_what_it_does_among_dense_rows():
+    centers, cosine = X[:4] * np.arange(4)[:, None], metric_named("cosine")
+    ours, dense = (open_rows(each, cosine) for each in (sparse.csr_array(X), X))
+    costs = (rows.between(centers, centers) for rows in (ours, dense))
+    np.testing.assert_allclose(*costs, atol=1e-12)
+
+
 @pytest.mark.parametrize(
     ("value", "metric", "message"),
     [

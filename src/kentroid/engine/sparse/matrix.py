@@ -53,13 +53,19 @@ def compressed(dense: Floats, workers: Workers) -> Matrix:
     return _inspected(starts, columns, values, dense.shape[1], workers)[0]
 
 
-def with_unit_length(matrix: Matrix) -> Matrix:
+def require_directions(matrix: Matrix) -> None:
     if (short := matrix.squares < SMALLEST_SCORE).any():
         row = int(short.argmax())
         if matrix.values[matrix.starts[row] : matrix.starts[row + 1]].any():
             raise RowError(row, None, "has values so small that their squares vanish")
         raise RowError(row, None, "is all zeros, so it has no cosine distance to anything")
-    return matrix._replace(factors=1 / np.sqrt(matrix.squares), squares=np.ones(len(short)))
+
+
+def with_unit_length(matrix: Matrix) -> Matrix:
+    """A row with no direction, as a merged center may be, is left at zero."""
+    lengths = np.sqrt(matrix.squares)
+    factors = np.divide(1, lengths, out=np.zeros(len(lengths)), where=lengths > 0)
+    return matrix._replace(factors=factors, squares=np.sign(lengths))
 
 
 def some_rows(matrix: Matrix, rows: Indices) -> Matrix:

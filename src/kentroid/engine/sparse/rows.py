@@ -19,6 +19,7 @@ from kentroid.engine.sparse.matrix import (
     dense_copy,
     matrix_from,
     on_columns,
+    require_directions,
     some_rows,
     tasks_for,
     used_columns,
@@ -47,6 +48,8 @@ def sparse_rows_of(data: Any, metric: Metric, weights: Any, n_threads: int | Non
     require_matrix(data, MOST_COLUMNS)
     weights, workers = checked_weights(weights, data.shape[0]), Workers(n_threads)
     matrix = matrix_from(data, workers)
+    if metric.unit_length:
+        require_directions(matrix)
     return SparseRows(matrix, data.shape[1], metric, weights, workers, center_dtype(data.dtype))
 
 
