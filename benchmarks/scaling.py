@@ -118,21 +118,26 @@ SPARSE = {
 }
 
 
-def _sparse_jobs(library: str, X: Any, k: int) -> dict[str, Fit]:
+SPARSE_JOBS = ("start", "defaults", "predict", "transform", "score", "stream")
+
+
+def _sparse_jobs(library: str, X: Any, k: int, jobs: Sequence[str]) -> list[Fit]:
     kmeans, streamed = _estimators(library)
     rng = np.random.default_rng(0)
     start = X[rng.choice(X.shape[0], k, replace=False)].toarray()
-    given, default = kmeans(k, init=start, max_iter=ITERATIONS, tol=0), kmeans(k, random_state=0)
-    kmeans(2, random_state=0).fit(X[:2000])
-    jobs = {
-        name: _best_fit(model, X, lambda fitted: fitted.inertia_)
-        for name, model in (("same start", given), ("defaults", default))
-    }
-    for name in ("predict", "transform", "score"):
-        jobs[name] = Fit(_best(partial(getattr(given, name), X))[0], 0, 0.0)
-    batches = _batches(X[rng.permutation(X.shape[0])], min(SPARSE_BATCH, X.shape[0] // 8))
-    seconds, given.cluster_centers_ = _best(lambda: _fed(streamed(k, random_state=0), batches))
-    return {**jobs, "stream": Fit(seconds, 0, -given.score(X))}
+    fitted = kmeans(k, init=start, max_iter=1).fit(X)
+
+    def measured(job: str) -> Fit:
+        if job in ("start", "defaults"):
+            given = {"init": start, "max_iter": ITERATIONS, "tol": 0} if job == "start" else {}
+            return _best_fit(kmeans(k, random_state=0, **given), X, lambda model: model.inertia_)
+        if job != "stream":
+            return Fit(_best(partial(getattr(fitted, job), X))[0], 0, 0.0)
+        batches = _batches(X[rng.permutation(X.shape[0])], min(SPARSE_BATCH, X.shape[0] // 8))
+        seconds, fitted.cluster_centers_ = _best(lambda: _fed(streamed(k, random_state=0), batches))
+        return Fit(seconds, 0, -fitted.score(X))
+
+    return [measured(job) for job in jobs]
 
 
 def sparse(_: Bench, options: argparse.Namespace) -> None:
@@ -140,8 +145,8 @@ def sparse(_: Bench, options: argparse.Namespace) -> None:
         X, k = SPARSE[name](), int(name.partition("-")[2])
         shape = f"{X.shape[0]:,} × {X.shape[1]:,}, {X.nnz:,} values"
         heading(f"Sparse, {name}", f"{shape}. Iterations in brackets.")
-        ours, theirs = (_alone(_sparse_jobs, library, X, k) for library in (OURS, "scikit-learn"))
-        _print_pairs("scikit-learn", ((job, ours[job], theirs[job]) for job in ours))
+        fits = (_alone(_sparse_jobs, each, X, k, options.jobs) for each in (OURS, "scikit-learn"))
+        _print_pairs("scikit-learn", zip(options.jobs, *fits, strict=True))
 
 
 def _shuffled(load: Callable[[], np.ndarray]) -> np.ndarray:
@@ -255,6 +260,9 @@ def main() -> None:
     parser = harness.command_line(__doc__, PARTS)
     parser.add_argument("--defaults", action="store_true", help="default fits, for dask and file")
     parser.add_argument("--matrices", nargs="+", choices=SPARSE, default=SPARSE, help="for sparse")
+    parser.add_argument(
+        "--jobs", nargs="+", choices=SPARSE_JOBS, default=SPARSE_JOBS, help="for sparse"
+    )
     parser.add_argument("--batches", type=int, nargs="+", default=[1024, 16384], help="for stream")
     parser.add_argument("--in-order", action="store_true", help="do not shuffle the streams")
     parser.add_argument("--gigabytes", type=float, default=6, help="of the file")
