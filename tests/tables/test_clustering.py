@@ -191,6 +191,15 @@ def test_embeddings_are_features_and_are_written_back_whole(rng, tmp_path, monke
         kentroid.cluster(ragged, k=3)
 
 
+def test_a_frame_in_several_chunks_keeps_its_rows_in_order(rng, monkeypatch):
+    monkeypatch.setattr(frames, "_LONG_CHUNK", 10)
+    x = rng.normal(size=(90, 2))
+    parts = [pl.DataFrame(part) for part in np.split(x, [20, 70])]
+    result = kentroid.cluster(pl.concat(parts, rechunk=False), k=2, scale="none")
+    assert [len(batch) for batch in result.table.batches()] == [20, 50, 20]
+    assert (result.matrix.tolist(), result.table.row_number(75)) == (x.tolist(), 75)
+
+
 def test_rows_that_wait_on_disk_reach_parquet_in_order(rng, tmp_path, monkeypatch):
     monkeypatch.setattr(frames, "BATCH_CELLS", 20)
     monkeypatch.setattr(writing, "_HELD_BYTES", 500)

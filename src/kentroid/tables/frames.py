@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from contextlib import suppress
+from itertools import accumulate, pairwise
 from pathlib import Path
 from typing import Any
 
@@ -17,6 +18,7 @@ from kentroid.tables.notation import find_notations
 from kentroid.tables.table import ReadOptions, Table, reading
 
 _LIST_ROWS = 1_000  # a column's lists are vectors if so many have one length
+_LONG_CHUNK = 2**15  # rows that are worth a batch of their own
 
 
 def read_parquet(name: str, path: Path, options: ReadOptions) -> Table:
@@ -86,7 +88,8 @@ def _read_frame(
                 columns += spread(columns[place], len(places), names[place])
             frame = frame_of(columns)
             notations = notations or find_notations(frame, table.columns, options.decimal)
-            yield Batch(frame, row_numbers, notations)
+            for chunk in _chunks(columns[0]):
+                yield Batch(frame[chunk], row_numbers[chunk], notations)
 
     table = Table(name, names, read, places_of=places_of)
     return table
@@ -109,6 +112,14 @@ def read_array(name: str, values: Array) -> Table:
             yield ArrayBatch(matrix[start : start + len(row_numbers)], row_numbers)
 
     return Table(name, [""] * matrix.shape[1], read)
+
+
+def _chunks(cells: pl.Series) -> list[slice]:
+    """Runs of rows that lie apart in memory, as Parquet's row groups do. Joining them is a copy."""
+    lengths = cells.chunk_lengths()
+    if len(cells) < _LONG_CHUNK * len(lengths):
+        return [slice(None)]
+    return [slice(*ends) for ends in pairwise(accumulate(lengths, initial=0))]
 
 
 def _spans(height: int, width: int) -> Iterator[tuple[int, Array]]:
