@@ -25,7 +25,6 @@ from kentroid.kernels.sparse_matrix import Matrix, share_out
 from kentroid.kernels.table import aligned_zeros, frozen, padded
 from kentroid.kernels.team import LONGEST_TASK
 
-SHARE = 4 * STRIP  # lanes: threads with fewer each would fight over neighbouring cache lines
 MOST_STRIPES = 16
 STRIPE_ROWS = 5  # three of measures, and two to keep threads apart
 TABLE_CYCLES = 2  # a cell of the centers
@@ -106,7 +105,7 @@ class LaneTotals:
 
     def _add(self, rows: Indices, labels: Labels, sign: float) -> None:
         work = len(rows) * (len(self.matrix.values) / len(labels) + 2) * ADDING_CYCLES
-        tasks = min(tasks_for(work, self.workers.count), -(-self.k // SHARE))
+        tasks = min(tasks_for(work, self.workers.count), self.sums.shape[1] // STRIP)
         for first, last in ranges(len(rows), tasks_for(work, 1)):
             job = (
                 self.matrix,
