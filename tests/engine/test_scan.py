@@ -81,7 +81,7 @@ def test_tuned_scan_as_centers_drift_and_jump(
     marks, table, frame, workers = Marks.blank(n_rows), rows.table, rows.frame, rows.workers
     width = {"bytes": screening.BYTES, "shorts": screening.SHORTS}.get(screen)
     rounded = width and screening.room_to_round(n_rows * kept, columns, width)
-    scan = TunedScan(table, frame, workers, marks, centers, group_size, rounded)
+    scan = TunedScan(table, frame, workers, marks, centers.copy(), group_size, rounded)
     before = np.full(n_rows, -1)
     for pull in (0.5, 0.01, 0.0, 0.001, "jump", 0.0):
         job = scan.state, centers, no_ledger(table, marks), NO_COPIES, NO_COURSE

@@ -16,15 +16,13 @@ from kentroid.engine.threads import Workers, ranges
 from kentroid.engine.totals import RunningTotals, Totals
 from kentroid.kernels.arrays import Array, Floats, Indices, Labels
 from kentroid.kernels.cpu import STRIP
+from kentroid.kernels.frames import Frame, frame_of
 from kentroid.kernels.iterating import Course, Pace
 from kentroid.kernels.norms import Norm, Squares
 from kentroid.kernels.plain import OwnScores, score_own_centers
-from kentroid.kernels.screens import Frame, frame_around
 from kentroid.kernels.table import Table, table_of
 from kentroid.kernels.team import LONGEST_TASK, WORTH_A_TASK
 
-GLIMPSE_ROWS = 63
-FAR_FROM_ZERO = 64  # a column this many times its range from zero is summed about its middle
 COST_STRIPES = 64
 LONGEST_COURSE = 10 * LONGEST_TASK  # so that progress is reported every second or so
 MOST_LOGGED = 1024
@@ -173,7 +171,7 @@ class DenseRows(Rows):
 
     @cached_property
     def frame(self) -> Frame:
-        return frame_around(self._glimpse)
+        return self._bearings[0]
 
     @cached_property
     def _scanner(self) -> Scanner:
@@ -192,22 +190,16 @@ class DenseRows(Rows):
 
     @cached_property
     def _origin(self) -> Floats:
-        """Zero where that costs no accuracy, so that a mean is just a sum over a count."""
-        origin = np.zeros_like(self.frame.origin)
-        if self._averaged is self.table:
-            middle = self.frame.origin[: self.n_columns]
-            with np.errstate(all="ignore"):  # bad cells are named later
-                reach = np.fmax.reduce(np.abs(self._glimpse - middle), axis=0)
-            origin[: self.n_columns] = np.where(np.abs(middle) / FAR_FROM_ZERO > reach, middle, 0)
-        return origin
+        origin = self._bearings[1]
+        return origin if self._averaged is self.table else np.zeros_like(origin)
 
     @cached_property
     def _blank_rows(self) -> int:
         return int(blank_rows(self.table.cells).sum()) if self.gaps else 0
 
     @cached_property
-    def _glimpse(self) -> Floats:
-        return _prepared(self.table, slice(None, None, self.n_rows // GLIMPSE_ROWS + 1))
+    def _bearings(self) -> tuple[Frame, Floats]:
+        return frame_of(self.table)
 
     def _own_costs(self, centers: Array, row_scores: Floats) -> Floats:
         labels = NO_LABELS if len(centers) == 1 else self._scanner.marks.labels
@@ -258,7 +250,7 @@ def blank_rows(cells: Array) -> Array:
     return blank
 
 
-def _prepared(table: Table, rows: Indices | slice) -> Floats:
+def _prepared(table: Table, rows: Indices) -> Floats:
     cells = table.cells[rows].astype(np.float64)
     if len(table.preparation):
         cells -= table.preparation[rows, :1]

@@ -18,6 +18,7 @@ MOST_KINDS = 2**21  # past this the hash table is slower than the passes it save
 LEAST_COPIES = 3  # of the average kind, for merging to pay
 GLIMPSE_ROWS = 4096
 ROWS_A_TASK = 2**21
+_JITTER = np.arange(GLIMPSE_ROWS) ** 3 // 7  # so that no period in the rows matches the glimpse
 
 
 class MergedRows(DenseRows):
@@ -36,7 +37,7 @@ class MergedRows(DenseRows):
         sizes = solution.sizes if self._weighted else solution.sizes.astype(np.int64)
         labels = np.empty(self.n_given, np.int32)
         for first, last in ranges(self.n_given, self.n_given // 2**16 + 1):
-            labels[first:last] = solution.labels.take(self._kind_of_row[first:last])
+            solution.labels.take(self._kind_of_row[first:last], out=labels[first:last], mode="clip")
         return replace(solution, labels=labels, sizes=sizes)
 
 
@@ -51,9 +52,8 @@ def merged_repeats(rows: Rows, k: int) -> MergedRows | None:
     words = rows.table.cells.view(np.uint32)
     most = min(rows.n_rows // LEAST_COPIES, MOST_KINDS)
     # Were there that many equally common kinds, a glimpse would still show this many repeats.
-    glimpse = frozen(
-        words[np.random.default_rng(0).choice(rows.n_rows, GLIMPSE_ROWS, replace=False)]
-    )
+    spacing = rows.n_rows // GLIMPSE_ROWS
+    glimpse = frozen(words.take(np.arange(GLIMPSE_ROWS) * spacing + _JITTER % spacing, axis=0))
     if _kinds_of(glimpse, GLIMPSE_ROWS - GLIMPSE_ROWS**2 // (3 * most)) is None:
         return None
     if (found := _kinds_of(words, most)) is None:
@@ -67,8 +67,9 @@ def merged_repeats(rows: Rows, k: int) -> MergedRows | None:
 
 def _kinds_of(words: Array, most: int) -> tuple[Array, Array, Labels] | None:
     """The distinct rows, their copies and each row's kind; None if there are more than `most`."""
-    places = np.zeros(1 << (3 * most // 2).bit_length(), np.int32)
-    kinds = Kinds(np.empty((most, words.shape[1]), np.uint32), np.zeros(most, np.int64), places)
+    # Not `zeros`, whose pages would fault once when read and again when written.
+    places, copies = np.full(1 << (3 * most // 2).bit_length(), 0, np.int32), np.full(most, 0)
+    kinds = Kinds(np.empty((most, words.shape[1]), np.uint32), copies, places)
     kind_of_row, count = np.empty(len(words), np.int32), 0
     for span in ranges(len(words), len(words) // ROWS_A_TASK + 1):
         count = sort_into_kinds(words, *span, kinds, count, kind_of_row)

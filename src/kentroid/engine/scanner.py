@@ -10,16 +10,18 @@ from kentroid.engine.threads import Workers, ranges
 from kentroid.engine.totals import no_ledger
 from kentroid.engine.tuned import TunedScan
 from kentroid.kernels.arrays import Array, Floats, Indices
+from kentroid.kernels.cpu import LANES
+from kentroid.kernels.frames import Frame
 from kentroid.kernels.iterating import Course, Pace, iterate
 from kentroid.kernels.marks import Marks
 from kentroid.kernels.norms import Norm, Squares
 from kentroid.kernels.plain import Plain
 from kentroid.kernels.rounded import MOST_COLUMNS, Rounded, words_for
-from kentroid.kernels.screens import CENTERS_AT_ONCE, Frame
+from kentroid.kernels.screens import CENTERS_AT_ONCE
 from kentroid.kernels.table import Table, padded
 from kentroid.kernels.totals import Ledger
 
-PLAIN_CYCLES = 100_000  # below this, setting up the tuned scan costs more than it saves
+PLAIN_CYCLES = 50_000  # below this, setting up the tuned scan costs more than it saves
 USUAL_PASSES = 10
 FEWEST_ROUNDED_ROWS = 1000  # or else rounding the centers on each pass outweighs the gain
 TRIAL_ROWS = 256
@@ -73,7 +75,7 @@ class Scanner:
         # Taken out while they are in use, since an interrupted pass leaves them half updated.
         scan, self._scan, self._k = self._scan if k == self._k else None, None, k
         job = centers, ledger or no_ledger(self.table, self.marks), copies, course
-        if self.n_rows * k * screening.reference_cycles(self.n_columns) < PLAIN_CYCLES:
+        if self._suits_plain(k):
             plain = Plain(self.marks)
             return Outcome(*self.workers.run(iterate, 0, self.norm, self.table, plain, *job))
         kept = scan is not None or not once
@@ -103,6 +105,12 @@ class Scanner:
         if self._scan is not None:
             self._scan.renumber(order, new_label)
 
+    def _suits_plain(self, k: int) -> bool:
+        """The tuned scan has to stage the centers, and takes a whole batch for even one row."""
+        columns = self.n_columns
+        one_batch = k * (columns + LANES * screening.float_cycles(columns))
+        return self.n_rows * k * screening.reference_cycles(columns) < max(PLAIN_CYCLES, one_batch)
+
     def _plan_once(self, centers: Floats) -> TunedScan:
         """One group, as no bound is kept, and no more rounded rows than there are already."""
         width = self._best_screen(centers, 1)
@@ -123,7 +131,7 @@ class Scanner:
         room = self._spare_bytes_a_row - (held.words[0].nbytes if held else 0)
         groups = min(round(k / self._best_group_size(width)), MOST_GROUPS)
         size = padded(-(-k // max(min(groups, int(room // 4)), 1)), CENTERS_AT_ONCE)
-        return self._new_scan(self.table, self.marks, centers, size, rounded, ready)
+        return self._new_scan(self.table, self.marks, centers.copy(), size, rounded, ready)
 
     def _new_scan(
         self,

@@ -3,9 +3,10 @@
 import numpy as np
 
 from kentroid.kernels.cpu import FUSED_DOT, LANES, REGISTER
+from kentroid.kernels.frames import Frame
 from kentroid.kernels.rounded import Rounded, RoundedScreen, Slots, words_for
-from kentroid.kernels.screens import CENTERS_AT_ONCE, FloatScreen, Frame
-from kentroid.kernels.table import aligned_arrays, aligned_zeros, padded
+from kentroid.kernels.screens import CENTERS_AT_ONCE, FloatScreen
+from kentroid.kernels.table import aligned_arrays, padded
 
 # A screen goes by the bytes it spends on a cell.
 BYTES, SHORTS, FLOATS = 1, 2, 4
@@ -67,5 +68,5 @@ def rounded_screen(
 
 
 def room_to_round(count: int, columns: int, width: int) -> Rounded:
-    words = aligned_zeros((count, words_for(columns, width)), np.int32)
+    (words,) = aligned_arrays([(count, words_for(columns, width))], np.int32, np.empty)
     return Rounded(words, words.view(f"i{width}"), words.view(np.float32))

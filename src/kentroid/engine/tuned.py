@@ -1,5 +1,6 @@
 """The state of the tuned scan for one k: groups of centers, bounds and a screen."""
 
+import math
 from typing import Any
 
 import numpy as np
@@ -7,19 +8,22 @@ import numpy as np
 from kentroid.engine import screening
 from kentroid.engine.grouping import similar_order
 from kentroid.engine.screening import FLOATS
-from kentroid.engine.threads import LONGEST_TASK, Workers
+from kentroid.engine.threads import Workers
 from kentroid.kernels.arrays import Floats, Indices, Labels
 from kentroid.kernels.cpu import LANES
+from kentroid.kernels.frames import Frame
 from kentroid.kernels.marks import Marks
-from kentroid.kernels.nearest import ESTIMATED, RECHECKED, Tuned
+from kentroid.kernels.nearest import ESTIMATED, PASSES, RECHECKED, Tuned
 from kentroid.kernels.rounded import Rounded, RoundedScreen
 from kentroid.kernels.scan_state import Bounds, Groups
-from kentroid.kernels.screens import Frame, stage_rows
+from kentroid.kernels.screens import stage_rows
 from kentroid.kernels.table import Table, aligned_arrays, padded, table_of
+from kentroid.kernels.team import LONGEST_TASK, WORTH_A_TASK
 
 BLOCK_BYTES = 700_000  # a block's rows stay in the second-level cache while each group is scanned
+FEWEST_BLOCK_ROWS = 1024  # even if they do not
 MOST_QUEUED = 2**16  # rows times groups
-FEWEST_BLOCK_ROWS = 1024  # for each group's queue to fill its batches
+QUEUE_ROWS = 256  # of a block for each group, so that its queue fills its batches
 BLOCKS_A_THREAD = 4  # to even out their loads
 
 
@@ -27,6 +31,7 @@ class TunedScan:
     """Screens with the `rounded` rows for as long as they pay, and otherwise with floats.
 
     Unless they are `ready`, the first pass fills them in. If they have no room, every pass does.
+    The first pass must be by these `centers`, and later ones overwrite them.
     """
 
     def __init__(
@@ -44,7 +49,7 @@ class TunedScan:
         groups = _groups_of(centers, frame, group_size)
         group_count = len(groups.group_drift)
         shapes = marks.labels.shape, (len(marks.tied), group_count, LANES)
-        bounds = Bounds(marks, *aligned_arrays(shapes, np.float32))
+        bounds = Bounds(marks, *aligned_arrays(shapes, np.float32, np.empty))
         screen: Any
         if rounded is None:
             screen, row_bytes = screening.float_screen(frame, k, columns), table.cells.strides[0]
@@ -54,7 +59,8 @@ class TunedScan:
         self.width = FLOATS if rounded is None else rounded.cells.itemsize
         self.cycles = 0.0  # roughly what the latest passes with rounded rows cost
         self._saved = 0.0  # by them so far
-        block = _block_rows(self._n_rows, row_bytes, group_count, k * columns, workers)
+        row_cycles = screening.pass_cycles(self.width, columns, 1, k)
+        block = _block_rows(self._n_rows, row_bytes, group_count, row_cycles, workers)
         self.state = Tuned(screen, groups, bounds, block, np.zeros(RECHECKED + 1, np.int64))
 
     @property
@@ -62,7 +68,7 @@ class TunedScan:
         """For one pass."""
         screen, (k, columns) = self.state.screen, self.state.groups.centers.shape
         cycles = screening.pass_cycles(self.width, columns, 1, k)
-        if isinstance(screen, RoundedScreen) and not screen.rows_ready:
+        if self.width != FLOATS and not (screen.rows_ready or self.state.counts[PASSES]):
             cycles += screening.rounding_cycles(columns)
         return self._n_rows * cycles
 
@@ -72,7 +78,7 @@ class TunedScan:
         if not isinstance(screen, RoundedScreen):
             return
         (k, columns), (estimated, *close_calls) = groups.centers.shape, counts[ESTIMATED:].tolist()
-        counts.fill(0)
+        counts[ESTIMATED:] = 0
         loaded = estimated / groups.size
         self.cycles = screening.pass_cycles(self.width, columns, loaded, estimated, *close_calls)
         self._saved += screening.pass_cycles(FLOATS, columns, loaded, estimated) - self.cycles
@@ -81,8 +87,6 @@ class TunedScan:
             self.state = self.state._replace(
                 screen=screening.float_screen(screen.frame, k, columns)
             )
-        elif not screen.rows_ready and len(screen.rows.words):
-            self.state = self.state._replace(screen=screen._replace(rows_ready=True))
 
     def renumber(self, order: Indices, new_label: Labels) -> None:
         groups, k = self.state.groups, len(order)
@@ -93,15 +97,14 @@ class TunedScan:
 
 
 def _block_rows(
-    n_rows: int, row_bytes: int, group_count: int, center_cells: int, workers: Workers
+    n_rows: int, row_bytes: int, group_count: int, row_cycles: float, workers: Workers
 ) -> int:
-    most = min(BLOCK_BYTES // row_bytes, MOST_QUEUED // max(group_count, 8))
-    if n_rows <= 8 * LANES:
-        return padded(n_rows, LANES)
-    fewest = min(FEWEST_BLOCK_ROWS, 8 * LANES * group_count)
-    rows = max(min(most, n_rows // (BLOCKS_A_THREAD * workers.count)), fewest)
-    rows = min(rows, int(LONGEST_TASK / screening.float_cycles(center_cells)) + 1)
-    return padded(-(-n_rows // padded(-(-n_rows // rows), workers.count)), LANES)
+    work = n_rows * row_cycles
+    threads = workers.count if work > 2 * WORTH_A_TASK else 1
+    even = max(n_rows // (BLOCKS_A_THREAD * threads), QUEUE_ROWS * group_count)
+    cached = min(BLOCK_BYTES // row_bytes, MOST_QUEUED // max(group_count, 8))
+    rows = min(even, max(cached, FEWEST_BLOCK_ROWS), LONGEST_TASK / row_cycles + 1)
+    return padded(-(-n_rows // padded(math.ceil(n_rows / rows), threads)), LANES)
 
 
 def _groups_of(centers: Floats, frame: Frame, size: int) -> Groups:
@@ -114,7 +117,7 @@ def _groups_of(centers: Floats, frame: Frame, size: int) -> Groups:
         label_of_slot[:k] = similar_order(staged, size)
         group_of_label[label_of_slot[:k]] = np.arange(k) // size
     return Groups(
-        centers=np.full(centers.shape, np.inf),
+        centers=centers,
         size=size,
         tag=(1 << (size - 1).bit_length()) - 1,
         label_of_slot=label_of_slot,

@@ -10,3 +10,4 @@ Floats: TypeAlias = NDArray[np.float64]
 Singles: TypeAlias = NDArray[np.float32]
 Labels: TypeAlias = NDArray[np.int32]
 Indices: TypeAlias = NDArray[np.intp]
+Span: TypeAlias = tuple[int, int]  # the first of some numbers, and the one after the last

@@ -6,7 +6,7 @@ import numpy as np
 
 from kentroid.kernels.arrays import Array, Indices, Labels
 from kentroid.kernels.cpu import LANES
-from kentroid.kernels.table import aligned_zeros, padded
+from kentroid.kernels.table import aligned_arrays, padded
 
 
 class Marks(NamedTuple):
@@ -20,7 +20,7 @@ class Marks(NamedTuple):
     @classmethod
     def blank(cls, n_rows: int) -> "Marks":
         size = padded(n_rows, LANES)
-        labels, previous = aligned_zeros((2, size), np.int32)
+        labels, previous = aligned_arrays([(size,), (size,)], np.int32, np.empty)
         labels.fill(-1)
         return cls(labels, previous, *np.zeros((2, size // LANES), np.int64))
 

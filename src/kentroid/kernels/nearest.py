@@ -67,9 +67,9 @@ DOWN = 1 - 2.0**-22
 FARTHEST = 2.0**120  # stands in for the score of a spare slot, whose infinity would breed NaN
 PLACING_CYCLES = 3  # for a cell of a center
 
-# What a scan counts: rows in the latest pass, then pairs that were estimated, compared again by the
-# screen, and rechecked by the reference, since the caller last looked.
-MOVED, UNLABELED, ESTIMATED, COMPARED, RECHECKED = range(5)
+# What a scan counts: its passes; rows in the latest; and pairs that were estimated, compared again
+# by the screen, and rechecked by the reference, since the caller last looked.
+PASSES, MOVED, UNLABELED, ESTIMATED, COMPARED, RECHECKED = range(6)
 
 
 class Tuned(NamedTuple):
@@ -77,12 +77,13 @@ class Tuned(NamedTuple):
     groups: Groups
     bounds: Bounds
     block: int  # rows in one task: whole batches
-    counts: Array  # int64, from MOVED to RECHECKED
+    counts: Array  # int64, from PASSES to RECHECKED
 
     def label_rows(self, team: Team, norm: Norm, table: Table, centers: Floats) -> tuple[int, int]:
         screen, groups, _, block, counts = self
         tasks = tasks_for(team, centers.size * PLACING_CYCLES)
-        share(team, job_of(_Centers(norm, screen, groups, bare_table(centers), tasks)), tasks)
+        placing = _Centers(norm, screen, groups, bare_table(centers), counts[PASSES] > 0, tasks)
+        share(team, job_of(placing), tasks)
         sum_up_groups(screen, len(centers), groups.size)
         for slot in range(len(centers)):
             drift, group = groups.drift[groups.label_of_slot[slot]], slot // groups.size
@@ -96,6 +97,7 @@ class Tuned(NamedTuple):
         blocks = (len(table.cells) + block - 1) // block
         share(team, job_of(_Blocks(norm, table, self, address, size)), blocks)
         give_back(loan)
+        counts[PASSES] += 1
         return counts[MOVED], counts[UNLABELED]
 
 
@@ -106,16 +108,19 @@ class _Centers(NamedTuple):
     screen: Any
     groups: Groups
     new: Table
+    drifted: bool  # or else they are still the groups' own
     tasks: int
 
     def run(self, worker: int, task: int) -> None:
-        norm, screen, groups, new, tasks = self
+        norm, screen, groups, new, drifted, tasks = self
         first, last = span_of(task, tasks, len(groups.centers))
         for slot in range(first, last):
             label = at(groups.label_of_slot, slot)
+            place_center(screen, new, label, slot)
+            if not drifted:
+                continue
             length = length_of(norm, reference_score(norm, new, label, groups.centers, label))
             groups.drift[label] = np.float32(length * screen.frame.unit * UP + UNDERFLOW)
-            place_center(screen, new, label, slot)
             for column in range(new.cells.shape[1]):
                 groups.centers[np.uint32(label), np.uint32(column)] = at(new.cells, (label, column))
 
@@ -133,8 +138,10 @@ class _Blocks(NamedTuple):
         stop = smaller(start + block, len(table.cells))
         scratch, spare = scratch_at(address + worker * size, groups, block, columns)
         store(scratch.batch.in_order, 0, lane_numbers(lanes_of(np.int32(0))))
-        screen = for_block(screen, table, start, stop, scratch.batch, spare)
+        screen = for_block(screen, table, (start, stop), counts[PASSES], scratch.batch, spare)
         moved = unlabeled = estimated = compared = rechecked = 0
+        if not counts[PASSES]:
+            _clear_bounds(bounds, start, stop)
         _queue_doubtful_rows(groups, bounds, scratch, start, stop)
         for group in range(len(scratch.lengths)):
             estimated += scratch.lengths[group] * groups.size
@@ -147,7 +154,16 @@ class _Blocks(NamedTuple):
                 compared, rechecked = compared + found[2], rechecked + found[3]
         for which, count in enumerate((moved, unlabeled, estimated, compared, rechecked)):
             if count:
-                count_up(counts, which, count)
+                count_up(counts, MOVED + which, count)
+
+
+@inline
+def _clear_bounds(bounds: Bounds, start: int, stop: int) -> None:
+    """Equal bounds rule nothing out. Fresh pages of zeros, read and then written, fault twice."""
+    for row in range(start, stop, LANES):
+        store(bounds.upper, row, lanes_of(np.float32(0)))
+        for group in range(bounds.lower.shape[1]):
+            store(bounds.lower, (row // LANES, group, 0), lanes_of(np.float32(0)))
 
 
 @step

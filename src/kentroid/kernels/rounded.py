@@ -10,13 +10,14 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from kentroid.kernels.arrays import Array, Labels, Singles
+from kentroid.kernels.arrays import Array, Labels, Singles, Span
 from kentroid.kernels.compiling import inline
 from kentroid.kernels.cpu import CACHE_LINE, LANES, STRIP
 from kentroid.kernels.dots import SIGNED_BYTE_LIMIT, add_dot
+from kentroid.kernels.frames import Frame
 from kentroid.kernels.memory import array_at
 from kentroid.kernels.norms import Norm
-from kentroid.kernels.screens import UNDERFLOW, Batch, Frame, bytes_a_row, stage
+from kentroid.kernels.screens import UNDERFLOW, Batch, bytes_a_row, stage
 from kentroid.kernels.shuffles import transpose
 from kentroid.kernels.table import Table, padded
 from kentroid.kernels.vectors import (
@@ -76,7 +77,7 @@ class Slots(NamedTuple):
 class RoundedScreen(NamedTuple):
     frame: Frame
     rows: Rounded  # or none, if they are not to be kept
-    rows_ready: bool  # or else each block is rounded just before it is scanned
+    rows_ready: bool  # or else the first pass rounds each block just before it scans it
     slots: Slots
     cell_words: int  # that hold any cell
 
@@ -101,8 +102,8 @@ class RoundedScreen(NamedTuple):
     def bytes_a_row(self) -> int:
         return 0 if len(self.rows.words) else 4 * self.rows.words.shape[1]
 
-    def for_block(self, table: Table, start: int, stop: int, batch: Batch, spare: int) -> Any:
-        rows = self.rows
+    def for_block(self, table: Table, block: Span, passes: int, batch: Batch, spare: int) -> Any:
+        rows, (start, stop) = self.rows, block
         if not len(rows.words):  # views in which only the block's rows exist
             place, words = spare - start * bytes_a_row(self), rows.words.shape[1]
             rows = Rounded(
@@ -110,7 +111,7 @@ class RoundedScreen(NamedTuple):
                 array_at(place, (stop, rows.cells.shape[1]), rows.cells.dtype)[0],
                 array_at(place, (stop, words), np.float32)[0],
             )
-        if not self.rows_ready:
+        if not (len(self.rows.words) and (self.rows_ready or passes)):
             limit, offset = (127, BYTE_OFFSET) if _in_bytes(rows) else (LONGEST, 0)
             for row in range(start, stop):
                 stage(table, row, self.frame, batch.staged, 0)

@@ -23,7 +23,7 @@ class Groups(NamedTuple):
     With one group, a center's slot is its label.
     """
 
-    centers: Floats  # (k, columns), by label: those of the latest pass, and infinite before any
+    centers: Floats  # (k, columns), by label: those of the latest pass, or else of the first
     size: int
     tag: int  # a mask of enough low bits to number a group's slots
     # These three are padded to whole batches.

@@ -4,17 +4,17 @@ A screen moves rows and centers into a frame (minus an origin, times a power of 
 them, which moves each by at most its *radius*. The float screen is here; it serves every norm.
 """
 
-import math
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from kentroid.kernels.arrays import Array, Floats, Labels, Singles
+from kentroid.kernels.arrays import Array, Labels, Singles, Span
 from kentroid.kernels.compiling import by_kind, inline, kernel
 from kentroid.kernels.cpu import LANES, STRIP
+from kentroid.kernels.frames import Frame
 from kentroid.kernels.norms import Norm, fold_quickly, length_of
 from kentroid.kernels.shuffles import transpose
-from kentroid.kernels.table import Table, fetch_early, padded, strip_at
+from kentroid.kernels.table import Table, fetch_early, strip_at
 from kentroid.kernels.vectors import (
     Vector,
     at,
@@ -29,7 +29,6 @@ from kentroid.kernels.vectors import (
 )
 
 CENTERS_AT_ONCE = 4
-TYPICAL = 2.0**10  # a frame brings the data to about this size
 # Coordinates are clipped to here, so squares stay finite. Clipping brings no two points further
 # apart, so lower bounds survive it; upper bounds are trusted only well inside.
 EDGE = 2.0**50
@@ -38,26 +37,12 @@ UNDERFLOW = 2.0**-55  # more than the distance lost to float32 squares too small
 FLOAT_RADIUS = 2.0**-21  # of a row's length: its own rounding, and that of a center near it
 
 
-class Frame(NamedTuple):
-    origin: Floats  # (columns,), padded to whole strips
-    unit: float
-
-
 class Batch(NamedTuple):
     """Scratch space for the rows being scanned."""
 
     staged: Singles  # (LANES, columns), padded: the rows in the frame
     in_order: Labels  # 0 to LANES - 1
     tile: Singles  # (columns, LANES): one row in each lane
-
-
-def frame_around(sample: Floats) -> Frame:
-    """A frame that suits the sample. Any frame gives the right labels; a good one, sooner."""
-    sample = np.where(np.isfinite(sample), sample, 0.0)
-    origin = np.zeros(padded(sample.shape[1], STRIP))
-    middle = origin[: sample.shape[1]] = np.sort(sample, axis=0)[len(sample) // 2]
-    size = np.abs(sample / 2 - middle / 2).max() or np.abs(middle).max()
-    return Frame(origin, TYPICAL * 2.0 ** -min(max(math.frexp(size)[1], -400), 500))
 
 
 @inline
@@ -89,7 +74,7 @@ class FloatScreen(NamedTuple):
     def bytes_a_row(self) -> int:
         return 0
 
-    def for_block(self, table: Table, start: int, stop: int, batch: Batch, spare: int) -> Any:
+    def for_block(self, table: Table, block: Span, passes: int, batch: Batch, spare: int) -> Any:
         return self
 
     def fill_tile(
@@ -159,8 +144,8 @@ def bytes_a_row(screen: Any) -> Vector:
 
 
 @by_kind
-def for_block(screen: Any, table: Table, start: int, stop: int, batch: Batch, spare: int) -> Any:
-    """The screen, ready for a range of rows. It may keep them at the address `spare`."""
+def for_block(screen: Any, table: Table, block: Span, passes: int, batch: Batch, spare: int) -> Any:
+    """The screen, ready for a block after so many passes. It may keep rows at address `spare`."""
 
 
 @by_kind

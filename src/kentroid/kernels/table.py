@@ -2,7 +2,7 @@
 
 import ctypes
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -23,6 +23,9 @@ from kentroid.kernels.vectors import (
     strip_of,
     where,
 )
+
+# The processor's own fetching ahead gets only half of the memory's speed out of these loops.
+CELLS_AHEAD = 512
 
 
 class Table(NamedTuple):
@@ -66,14 +69,16 @@ def aligned_zeros(shape: tuple[int, ...], dtype: type) -> Array:
     return aligned_arrays([shape], dtype)[0]
 
 
-def aligned_arrays(shapes: Sequence[tuple[int, ...]], dtype: type) -> list[Array]:
-    """Zeros that start on cache lines, so that no vector straddles two.
+def aligned_arrays(
+    shapes: Sequence[tuple[int, ...]], dtype: type, make: Callable[..., Array] = np.zeros
+) -> list[Array]:
+    """Arrays that start on cache lines, so that no vector straddles two.
 
     They share no line with another array either, so one thread can write them at full speed.
     """
     cell = np.dtype(dtype).itemsize
     sizes = [(math.prod(shape) * cell + CACHE_LINE - 1) & -CACHE_LINE for shape in shapes]
-    memory = np.zeros(sum(sizes) + 3 * CACHE_LINE, np.uint8)
+    memory = make(sum(sizes) + 3 * CACHE_LINE, np.uint8)
     start = CACHE_LINE + -ctypes.addressof(ctypes.c_char.from_buffer(memory.data)) % CACHE_LINE
     arrays = []
     for shape, size in zip(shapes, sizes, strict=True):
@@ -106,6 +111,7 @@ def strip_at(table: Table, row: int, column: int) -> Vector:
     """A strip of prepared float64 cells, with zeros past the end of the row."""
     left = table.cells.shape[1] - column
     if left >= STRIP:
+        prefetch(table.cells, (row, column + CELLS_AHEAD))
         values = convert(load_strip(table.cells, (row, column)), np.float64)
     else:
         values = convert(load_part(table.cells, (row, column), left), np.float64)

@@ -13,7 +13,7 @@ from kentroid.engine.sparse.rows import SparseRows
 from kentroid.engine.streams.clusters import Clusters, SparseClusters
 from kentroid.engine.streams.regrouping import MOST_REGROUPED, regrouped
 from kentroid.kernels.arrays import Array, Floats, Labels
-from kentroid.kernels.screens import Frame
+from kentroid.kernels.frames import Frame
 
 FIRST_ITERATIONS = 4  # on the first batch, which would otherwise take as long as dozens more
 SURPRISE = 1.5  # a batch that costs this many times the usual may hold a new group
