@@ -96,6 +96,7 @@ class Crew:
 
     def __init__(self) -> None:
         self.board = np.zeros(BOARD_SIZE, np.int64)
+        self.kernels = 0  # how many have been started
         self.awake: set[int] = set()
         self._job: Job | None = None
         self._lock = Lock()
@@ -136,12 +137,13 @@ class Crew:
 
     def _serve(self, worker: int) -> None:
         while True:
-            calls = int(self.board[CALLS])
+            calls, kernels = int(self.board[CALLS]), self.kernels
             if (job := self._job) and worker < job.threads:
                 job.help(worker)
             del job  # its arrays should not outlive it
             if not serve(self.board, worker, calls, STAY_AWAKE):
                 with self._lock:
-                    if self.board[CALLS] == calls:
+                    # While this thread waited for the GIL, a kernel may have counted on it.
+                    if (self.board[CALLS], self.kernels) == (calls, kernels):
                         self.awake.discard(worker)
                         return

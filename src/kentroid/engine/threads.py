@@ -72,6 +72,7 @@ class Workers:
         if work < 2 * WORTH_A_TASK:
             return kernel(ALONE, *arguments)
         crew, threads = own_crew(), min(self.count, int(work // WORTH_A_TASK))
+        crew.kernels += 1
         if len(crew.awake) < threads - 1:
             self._unshared += work
             if self._unshared > 2 * WORTH_A_THREAD:
