@@ -231,3 +231,21 @@ def test_a_few_rows_get_the_answers_that_they_do_among_all(metric, dtype):
     model = KMeans(27, metric=metric, effort=0, random_state=0).fit(data)
     assert np.array_equal(model.predict(data[:9]), model.labels_[:9])
     assert np.array_equal(model.transform(data[:9]), model.transform(data)[:9])
+
+
+@pytest.mark.parametrize("metric", ["euclidean", "cosine"])
+@pytest.mark.parametrize("words", [10, 600], ids=["common words", "rare words"])
+def test_the_search_finds_topics_among_words_used_once(metric, words):
+    rng, topics = np.random.default_rng(0), np.arange(4000) % 8
+    own = words * topics[:, None] + rng.integers(words, size=(4000, 40))
+    once = 8 * words + np.arange(12_000).reshape(4000, 3)
+    columns = np.hstack([own, once])
+    data = sparse.csr_array((np.ones(columns.size), columns.ravel(), np.arange(4001) * 43))
+    means = np.array([data[topics == topic].mean(axis=0) for topic in range(8)])
+    start = np.array([data[:2000:8].mean(axis=0), means[0], *means[1:6], means[6:].mean(axis=0)])
+    stuck, searched = (
+        KMeans(8, metric=metric, init=start, effort=effort, random_state=0).fit(data)
+        for effort in (0, 1)
+    )
+    assert len(set(stuck.labels_[topics >= 6])) == 1
+    assert len(set(zip(topics, searched.labels_, strict=True))) == 8

@@ -7,6 +7,7 @@ from kentroid.engine.dense import DenseRows
 from kentroid.engine.one_column import optimal_centers
 from kentroid.engine.rows import Rows
 from kentroid.engine.screening import float_cycles
+from kentroid.engine.sparse.search import on_telling_columns
 from kentroid.engine.swaps import suits, swap_search
 from kentroid.kernels.arrays import Floats
 
@@ -48,7 +49,8 @@ def search(rows: Rows, centers: Floats, effort: float, rng: np.random.Generator)
     iterations = budget / _pass_cycles(rows, sample.n_rows, k)
     patience = failures * rows.n_given / rows.n_rows  # merged repeats make each breath cheap
     doubt = 0.0 if sample.n_rows == rows.n_rows else SAMPLING_ERROR / sample.n_rows**0.5
-    finalists = breathe(sample, centers, effort * iterations, effort * patience, doubt, rng)
+    limits = effort * iterations, effort * patience, doubt, rng
+    finalists = on_telling_columns(sample, centers, lambda some, c: breathe(some, c, *limits))
     return polish(rows, finalists) if finalists else None
 
 
