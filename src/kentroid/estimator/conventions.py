@@ -46,7 +46,8 @@ def validated(estimator: Any, X: Any, reset: bool) -> Any:
 
 
 def _is_plain_matrix(X: Any) -> bool:
-    return type(X) in (np.ndarray, np.memmap) and X.ndim == 2 and X.size and X.dtype.kind in "biuf"
+    unnamed = type(X) in (np.ndarray, np.memmap) or is_sparse(X)
+    return unnamed and X.ndim == 2 and X.size and X.dtype.kind in "biuf"
 
 
 def require_rows(X: Any, k: Any) -> None:
