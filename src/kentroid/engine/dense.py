@@ -93,6 +93,19 @@ class DenseRows(Rows):
         self._scanner.relabel(labels, k)
         self._k, self._running, self._known_cost = k, None, (None, None)
 
+    def follow(self, earlier: "DenseRows") -> None:
+        """Take over what a stream's last batch set up, which takes longer than a small scan."""
+        self.frame, ours, theirs = earlier.frame, self.table.cells, earlier.table.cells
+        if (ours.shape, ours.dtype, self.metric) != (theirs.shape, theirs.dtype, earlier.metric):
+            return
+        self._scanner, running, earlier._running = earlier._scanner, earlier._running, None
+        del earlier._scanner
+        self._scanner.reload(self.table, self.workers)
+        if running and not np.count_nonzero(earlier._origin):  # another may not suit these rows
+            # Every row will move, so the scan sums them afresh.
+            running.ledger = running.ledger._replace(table=self._averaged)
+            self._running, self._k, self._origin = running, earlier._k, earlier._origin
+
     def totals(self, fresh: bool = False) -> Totals:
         if self._running is None or (fresh and not self._running.fresh):
             self._running = None
@@ -222,7 +235,7 @@ class DenseRows(Rows):
         return scores.of_clusters[0, : len(centers)]
 
     def _measure_squares(self) -> float:
-        if self._running is not None:
+        if self._running is not None and self._running.fresh:
             squares = self._running.squares
         else:
             origin = self._origin[None, : self.n_columns].copy()

@@ -60,6 +60,7 @@ class Scanner:
         self._choice = 0, FLOATS  # a k, and the best screen for it
         self._rounded: Rounded | None = None
         self._scan: TunedScan | None = None
+        self._reloaded = False
 
     def assign(
         self,
@@ -82,12 +83,21 @@ class Scanner:
         scan = scan or (self._plan(centers) if kept else self._plan_once(centers))
         screen, work = scan.state.screen, scan.most_work * (len(course.log) + 1)
         outcome = self.workers.run(iterate, work, self.norm, self.table, scan.state, *job)
-        if kept:
-            if scan.width != FLOATS:
+        if kept or self._reloaded:
+            if scan.width != FLOATS and len(screen.rows.words):
                 self._rounded = screen.rows
             scan.review()
             self._scan = scan
         return Outcome(*outcome)
+
+    def reload(self, table: Table, workers: Workers) -> None:
+        """Take other rows of the same shape and type. From now on, every plan is kept."""
+        if self._rounded is not None:
+            self._rounded = self._scan = None
+        self.table, self.workers, self._reloaded = table, workers, True
+        self.marks.labels.fill(-1)
+        if self._scan is not None:
+            self._scan.state.groups.centers.fill(np.inf)  # so far off that no bound holds
 
     def pass_cycles(self) -> float:
         """The most that another pass could take."""

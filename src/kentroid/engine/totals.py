@@ -53,7 +53,11 @@ class RunningTotals:
         weights, counts = sums.tallies[:, WEIGHT], sums.tallies[:, COUNT]
         # A view that the next move changes.
         self.totals = Totals(origin[:columns], sums.cells[:, :columns], weights, counts, present)
-        self.squares = float(sums.squares.sum())  # of all rows, about the origin
+
+    @property
+    def squares(self) -> float:
+        """Of all rows, about the origin."""
+        return float(self.ledger.sums.squares.sum())
 
     def renumber(self, order: Indices) -> None:
         for array in (*self.ledger.sums[1:], self.ledger.peaks):

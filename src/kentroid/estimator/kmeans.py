@@ -25,12 +25,11 @@ from kentroid.engine.rows import Rows
 from kentroid.engine.sources import SPARSE_METRICS
 from kentroid.engine.sparse.narrowing import fit_narrowed
 from kentroid.engine.sparse.rows import SparseRows
-from kentroid.engine.streams.stream import FIRST_ITERATIONS, Stream, require_means
+from kentroid.engine.streams.stream import FIRST_ITERATIONS, MOST_KEPT_CELLS, Stream, require_means
 from kentroid.estimator import conventions
 from kentroid.kernels.arrays import Array, Labels
 
 OF_THE_BATCH = ("labels_", "inertia_", "costs_")
-MOST_KEPT_CELLS = 2**22
 
 
 class FewClustersWarning(ClusteringWarning, ConvergenceWarning):  # type: ignore[misc]

@@ -13,10 +13,10 @@ from kentroid.engine.sparse.rows import SparseRows
 from kentroid.engine.streams.clusters import Clusters, SparseClusters
 from kentroid.engine.streams.regrouping import MOST_REGROUPED, regrouped
 from kentroid.kernels.arrays import Array, Floats, Labels
-from kentroid.kernels.frames import Frame
 
 FIRST_ITERATIONS = 4  # on the first batch, which would otherwise take as long as dozens more
 SURPRISE = 1.5  # a batch that costs this many times the usual may hold a new group
+MOST_KEPT_CELLS = 2**22  # of the latest batch
 MEMORY = 0.75  # how much of the usual cost is left after a batch
 
 
@@ -41,7 +41,7 @@ class Stream:
         self.dtype = centers.dtype
         self._usual_cost = cost / (weights.sum() or 1)  # for each unit of weight
         self._surprise = SURPRISE  # rises with each false alarm, as small noisy batches give
-        self._frame: Frame | None = None
+        self._latest: DenseRows | None = None  # a small batch, for the next one to follow
 
     @property
     def centers(self) -> Array:
@@ -51,8 +51,8 @@ class Stream:
         return self._centers
 
     def update(self, rows: Rows, dtype: Any) -> None:
-        if isinstance(rows, DenseRows):  # any frame gives the same labels, and a new one takes time
-            rows.frame = self._frame = self._frame or rows.frame
+        if isinstance(rows, DenseRows) and self._latest is not None:
+            rows.follow(self._latest)
         clusters = self._clusters_for(rows)
         cost = clusters.assign(rows)
         too_few = len(clusters.weights) < self.k and cost > 0
@@ -64,7 +64,8 @@ class Stream:
             self.clusters = clusters.absorbed(rows)
         self._usual_cost += (1 - MEMORY) * (cost - self._usual_cost)
         self._centers, self.dtype = None, dtype
-        self._frame = None if surprising else self._frame
+        usual = not surprising and rows.n_rows * rows.n_columns <= MOST_KEPT_CELLS
+        self._latest = rows if usual and isinstance(rows, DenseRows) else None
 
     def label(self, rows: Rows) -> tuple[Labels, Floats]:
         """The latest batch's labels against `centers`, and each cluster's cost."""
@@ -74,6 +75,9 @@ class Stream:
             return found
         rows.assign(self.centers, once=True)
         return rows.labels, rows.costs(self.centers)
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {**self.__dict__, "_latest": None}  # so that no pickle holds rows
 
     def _clusters_for(self, rows: Rows) -> Clusters | SparseClusters:
         if not isinstance(rows, SparseRows):
