@@ -113,6 +113,19 @@ def variants(bench: Bench, options: Namespace) -> None:
     markdown.summarise_ratios([ratio for ratio in ratios if ratio])
 
 
+def efforts(bench: Bench, options: Namespace) -> None:
+    markdown.heading(
+        "Whole fits",
+        "With each library's own start and stopping rule: `effort=0` beside scikit-learn's "
+        "default, and then the default search beside the ten starts that it replaces.",
+    )
+    shapes = [(300, 10, 8), (3000, 50, 20), (20_000, 4, 5), (20_000, 96, 50), (300_000, 10, 8)]
+    cases = [synthetic(kind, *shape) for shape in shapes for kind in KINDS]
+    for ours, theirs in ({"effort": 0}, {}), ({}, {"n_init": 10}):
+        both = [contenders.fit(OURS, **ours), contenders.fit("scikit-learn", **theirs)]
+        compare(bench, cases, both, long_run=LONG_RUN)
+
+
 def memory_limit(X: np.ndarray, k: int) -> float:
     """The bytes that a fit may use beyond a C-ordered float32 or float64 input."""
     return 0.75 * X.nbytes + 32 * len(X) + 32 * k * X.shape[1] + 64e6
@@ -158,7 +171,9 @@ def growth(bench: Bench, options: Namespace) -> None:
     markdown.table(["Case", "Time", "Ten times the rows", "Ratio"], table_rows)
 
 
-PARTS = {part.__name__: part for part in (rows, columns, clusters, variants, memory, growth)}
+PARTS = {
+    part.__name__: part for part in (rows, columns, clusters, variants, efforts, memory, growth)
+}
 
 if __name__ == "__main__":
     harness.run_parts(PARTS, harness.command_line(__doc__, PARTS).parse_args())

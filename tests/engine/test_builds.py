@@ -42,9 +42,16 @@ def test_another_processor(build):
 
 def test_with_bounds_checks():
     tests = SCAN_TESTS.parent.parent
-    others = [tests / "engine/test_promises.py", *tests.glob("*/test_silhouette.py")]
+    others = [
+        tests / "engine/test_promises.py",
+        tests / "engine/test_hurry.py",
+        *tests.glob("*/test_silhouette.py"),
+    ]
     run_tests(
-        f"{SOME} or merging or silhouette or gaps", SCAN_TESTS, *others, NUMBA_BOUNDSCHECK="1"
+        f"{SOME} or merging or silhouette or gaps or hurried",
+        SCAN_TESTS,
+        *others,
+        NUMBA_BOUNDSCHECK="1",
     )
 
 

@@ -10,11 +10,12 @@ from kentroid.engine.dense import DenseRows
 from kentroid.engine.errors import InputError
 from kentroid.engine.metrics import metric_named
 from kentroid.engine.sources import rows_of
-from kentroid.engine.threads import LONGEST_TASK, WORTH_A_THREAD, Workers, ranges
+from kentroid.engine.threads import WORTH_A_THREAD, Workers, ranges
 from kentroid.kernels.arrays import Array, Floats, Indices
 from kentroid.kernels.cpu import LANES
 from kentroid.kernels.silhouette import ROWS_AT_ONCE, Clusters, Scratch, sum_distances
 from kentroid.kernels.table import aligned_zeros, padded
+from kentroid.kernels.team import LONGEST_TASK
 
 _BLOCK_ROWS = 16, 512  # fewer would spend their time gathering tiles; more would leave the cache
 _BLOCK_CELLS = 2**20

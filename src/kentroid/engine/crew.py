@@ -96,7 +96,7 @@ class Crew:
 
     def __init__(self) -> None:
         self.board = np.zeros(BOARD_SIZE, np.int64)
-        self.kernels = 0  # how many have been started
+        self.wanted = 0  # threads, by a kernel that is running or still being loaded
         self.awake: set[int] = set()
         self._job: Job | None = None
         self._lock = Lock()
@@ -137,13 +137,12 @@ class Crew:
 
     def _serve(self, worker: int) -> None:
         while True:
-            calls, kernels = int(self.board[CALLS]), self.kernels
+            calls = int(self.board[CALLS])
             if (job := self._job) and worker < job.threads:
                 job.help(worker)
             del job  # its arrays should not outlive it
             if not serve(self.board, worker, calls, STAY_AWAKE):
                 with self._lock:
-                    # While this thread waited for the GIL, a kernel may have counted on it.
-                    if (self.board[CALLS], self.kernels) == (calls, kernels):
+                    if self.board[CALLS] == calls and worker >= self.wanted:
                         self.awake.discard(worker)
                         return

@@ -8,11 +8,11 @@ import numpy as np
 from kentroid.engine.distances import quick_table, reference_table
 from kentroid.engine.errors import InputError
 from kentroid.engine.medians import Medians
-from kentroid.engine.metrics import BLOCK_CELLS, Metric, Rule, require_finite
+from kentroid.engine.metrics import Metric, Rule, require_finite
 from kentroid.engine.rows import Record, Rows, Ties
 from kentroid.engine.scanner import NO_COPIES, NO_COURSE, Outcome, Scanner
 from kentroid.engine.screening import reference_cycles
-from kentroid.engine.threads import Workers, ranges
+from kentroid.engine.threads import Workers, kernel_tasks
 from kentroid.engine.totals import RunningTotals, Totals
 from kentroid.kernels.arrays import Array, Floats, Indices, Labels
 from kentroid.kernels.cpu import STRIP
@@ -21,11 +21,12 @@ from kentroid.kernels.iterating import Course, Pace
 from kentroid.kernels.norms import Norm, Squares
 from kentroid.kernels.plain import OwnScores, score_own_centers
 from kentroid.kernels.table import Table, table_of
-from kentroid.kernels.team import LONGEST_TASK, WORTH_A_TASK
+from kentroid.kernels.team import LONGEST_TASK
 
 COST_STRIPES = 64
 LONGEST_COURSE = 10 * LONGEST_TASK  # so that progress is reported every second or so
 MOST_LOGGED = 1024
+FEW_CELLS = 2**14  # rows times centers times columns
 NO_LABELS = np.empty(0, np.int32)
 SMALLEST_SCORE = 1e-280  # squares below this are close to vanishing in float64
 
@@ -43,8 +44,8 @@ class DenseRows(Rows):
         dtype: Any = None,
         memory: float | None = None,
     ) -> None:
-        super().__init__(cells.shape, metric, weights, dtype or cells.dtype)
-        self.workers, self.gaps = workers, gaps
+        super().__init__(cells.shape, metric, weights, workers, dtype or cells.dtype)
+        self.gaps = gaps
         self.table = table_of(cells, weights, metric.preparation(cells, workers), gaps)
         self._memory = 0.7 * cells.nbytes + 12 * len(cells) + 2**24 if memory is None else memory
         self._k = 0
@@ -65,17 +66,14 @@ class DenseRows(Rows):
         course = Course(pace, last.iteration, last.cost, log, centers, self.check(), *rules)
         outcome = self._iterate(centers, False, course)
         entries = enumerate(log[: outcome.logged].tolist(), last.iteration + 1)
-        return [
-            Record(number, int(moved), cost) for number, (moved, cost) in entries
-        ], outcome.moved
+        records = [Record(number, int(moved), cost) for number, (moved, cost) in entries]
+        return records, outcome.moved
 
     def _iterate(self, centers: Array, once: bool, course: Course) -> Outcome:
         running = self._running if len(centers) == self._k else None
         self._k, self._running, self._known_cost = len(centers), None, (None, None)
-        prepared, ledger = (
-            self.metric.prepared_centers(centers),
-            running.ledger if running else None,
-        )
+        prepared = self.metric.prepared_centers(centers)
+        ledger = running.ledger if running else None
         outcome = self._scanner.assign(prepared, once, ledger, self._copies, course)
         if outcome.unlabeled and outcome.unlabeled > self._blank_rows:
             self._refuse_values()
@@ -137,17 +135,12 @@ class DenseRows(Rows):
         out = np.empty((self.n_rows, len(centers)), dtype)
         job = self.metric, self.table, self.metric.prepared_centers(centers), self.workers, out
         # Costs decide ties, so they come from the reference, as do tables too small to matter.
-        if not (as_costs or self.gaps or out.size * self.n_columns < 2**14) and quick_table(*job):
+        exact = as_costs or self.gaps or out.size * self.n_columns < FEW_CELLS
+        if not exact and quick_table(*job):
             return out
         if not reference_table(*job, as_costs) and not self._blank_rows:
             self._refuse_values()
         return out
-
-    def between(self, some: Floats, centers: Floats) -> Floats:
-        costs, prepared = np.empty((len(some), len(centers))), self.metric.prepared_centers
-        table = table_of(prepared(some))
-        reference_table(self.metric, table, prepared(centers), self.workers, costs, as_costs=True)
-        return costs
 
     def take(self, indices: Indices) -> Floats:
         rows = _prepared(self._averaged, indices)
@@ -165,16 +158,12 @@ class DenseRows(Rows):
         self.workers.map(copy, self.workers.split(len(cells), cells.size))
         return DenseRows(cells, self.metric, weights, self.workers, self.gaps, self.dtype)
 
+    def tied_rows(self) -> Indices:
+        """Those that the last assignment found equally near to several centers."""
+        return self._scanner.marks.tied_rows()
+
     def ties(self, centers: Floats) -> Ties:
-        tied = self._scanner.marks.tied_rows()
-        pairs = [np.empty((2, 0), np.intp)]
-        block_count = len(tied) * max(len(centers), self.n_columns) // BLOCK_CELLS + 1
-        for first, last in ranges(len(tied), block_count):
-            costs = self.subset(tied[first:last], None).distances(centers)
-            rows, nearest = np.nonzero(costs == costs.min(axis=1, keepdims=True))
-            pairs.append(np.stack([rows + first, nearest]))
-        weights = np.ones(len(tied)) if self.weights is None else self.weights[tied]
-        return Ties(weights, *np.concatenate(pairs, axis=1))
+        return self._ties_of(self.tied_rows(), centers)
 
     def renumber(self, order: Indices) -> None:
         self._scanner.renumber(order)
@@ -227,12 +216,10 @@ class DenseRows(Rows):
     ) -> Floats:
         # Stripes that do not depend on the thread count, so that neither does their sum.
         work, width = self.n_rows * reference_cycles(self.n_columns), len(centers) + 2 * STRIP
-        stripes = max(min(work // WORTH_A_TASK, COST_STRIPES), work // LONGEST_TASK + 1)
-        scores = OwnScores(
-            norm, table, centers, labels, np.zeros((int(stripes), width)), row_scores
-        )
+        stripes = np.zeros((kernel_tasks(work, COST_STRIPES), width))
+        scores = OwnScores(norm, table, centers, labels, stripes, row_scores)
         self.workers.run(score_own_centers, work, scores)
-        return scores.of_clusters[0, : len(centers)]
+        return stripes[0, : len(centers)]
 
     def _measure_squares(self) -> float:
         if self._running is not None and self._running.fresh:

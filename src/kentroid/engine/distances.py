@@ -9,7 +9,7 @@ from kentroid.kernels.arrays import Array, Floats
 from kentroid.kernels.cpu import LANES, STRIP
 from kentroid.kernels.distances import Ruler, fill_distances
 from kentroid.kernels.plain import score_all_pairs
-from kentroid.kernels.table import Table, aligned_zeros, padded
+from kentroid.kernels.table import Table, aligned_zeros, padded, table_of
 
 STAGED_ROWS = 32
 SMALLEST_SCALE = 2.0**-20  # differences among smaller values may vanish when squared in float32
@@ -31,6 +31,13 @@ def reference_table(
 
     parts = len(workers.split(len(out), out.size * reference_cycles(columns)))
     return all(workers.map(fill, ranges(len(out), max(parts, out.size // BLOCK_PAIRS))))
+
+
+def costs_between(metric: Metric, some: Floats, centers: Floats, workers: Workers) -> Floats:
+    """The cost of each of some centers against each center."""
+    costs, table = np.empty((len(some), len(centers))), table_of(metric.prepared_centers(some))
+    reference_table(metric, table, metric.prepared_centers(centers), workers, costs, as_costs=True)
+    return costs
 
 
 def quick_table(

@@ -43,8 +43,15 @@ class Settings:
         require_number("max_iter", self.max_iter, Integral, 1)
         require_number("tol", self.tol, Real, 0)
         require_number("effort", self.effort, Real, 0, also="auto")
-        if not (isinstance(self.max_samples, float) and 0 < self.max_samples <= 1):
+        if not isinstance(self.max_samples, float):
             require_number("max_samples", self.max_samples, Integral, 1, also=None)
+        elif not 0 < self.max_samples <= 1:
+            kinds = "a whole number of rows, or a share above 0 and at most 1"
+            raise InputError(f"max_samples must be {kinds}; got {self.max_samples!r}")
+
+    @property
+    def limits(self) -> Limits:
+        return Limits(self.max_iter, self.tol)
 
 
 def require_number(name: str, value: Any, kind: type, least: int, also: object = ...) -> None:
@@ -89,7 +96,7 @@ def _solve(
     rng: np.random.Generator,
     on_step: Callable[[Record], None] | None,
 ) -> Solution:
-    limits, own_start = Limits(settings.max_iter, settings.tol), isinstance(settings.init, str)
+    limits, own_start = settings.limits, isinstance(settings.init, str)
     training = _training_rows(rows, k, settings, rng)
     sampled = training is not rows
     optimum = one_column_optimum(training, k) if own_start and settings.effort != 0 else None
@@ -129,10 +136,10 @@ def _best_start(
     on_step: Callable[[Record], None] | None,
 ) -> tuple[Run, float]:
     """The cheapest run, and the effort of the search that should follow it."""
-    init, limits = settings.init, Limits(settings.max_iter, settings.tol)
+    init = settings.init
 
     def new_run() -> Run:
-        return run_lloyd(rows, _start(rows, k, init, rng), limits, on_step)
+        return run_lloyd(rows, _start(rows, k, init, rng), settings.limits, on_step)
 
     def effort_after(run: Run) -> float:
         if not isinstance(settings.effort, str):
@@ -163,7 +170,7 @@ def _start(rows: Rows, k: int, init: Any, rng: np.random.Generator) -> Array:
         checked_centers(rows, given, k)
         return np.asarray(given)  # not the float64 copy, which would be held for the whole run
     if init == "random":
-        return rows.take(np.resize(rows.random_rows(min(k, rows.n_rows), rng), k))
+        return rows.take(np.resize(rows.random_rows(k, rng), k))
     return rows.take(kmeans_plusplus(rows, k, rng))
 
 

@@ -6,9 +6,10 @@ from zlib import crc32
 
 import numpy as np
 
+from kentroid.engine.distances import costs_between
 from kentroid.engine.errors import InputError
 from kentroid.engine.metrics import BLOCK_CELLS, Metric, Rule
-from kentroid.engine.threads import ranges
+from kentroid.engine.threads import Workers, ranges
 from kentroid.engine.totals import Totals
 from kentroid.kernels.arrays import Array, Floats, Indices, Labels
 from kentroid.kernels.iterating import CANCELLED, Pace
@@ -36,12 +37,17 @@ class Rows(ABC):
     """
 
     def __init__(
-        self, shape: tuple[int, int], metric: Metric, weights: Floats | None, dtype: Any
+        self,
+        shape: tuple[int, int],
+        metric: Metric,
+        weights: Floats | None,
+        workers: Workers,
+        dtype: Any,
     ) -> None:
         self.n_rows, self.n_columns = shape
         self.cells_a_row = self.n_columns  # that are stored, on average
         self.n_given = self.n_rows  # more, where one row stands for several that were given
-        self.metric = metric
+        self.metric, self.workers = metric, workers
         self.weights = weights  # None when all are 1
         self.dtype = np.dtype(dtype)  # of the centers that a fit returns
         self.gaps = False
@@ -103,7 +109,7 @@ class Rows(ABC):
 
     def between(self, some: Floats, centers: Floats) -> Floats:
         """The cost of each of some centers against each center."""
-        return self.subset(np.zeros(1, np.intp), None).between(some, centers)
+        return costs_between(self.metric, some, centers, self.workers)
 
     def medians(self, fallback: Floats) -> Floats:
         raise InputError(f"the {self.metric.name} metric needs medians, and so data in memory")
@@ -163,9 +169,11 @@ class Rows(ABC):
 
     def movement(self, old: Floats, new: Floats) -> float:
         """The centers' total squared movement."""
-        blocks = ranges(len(new), new.size // BLOCK_CELLS + 1)
-        shifts = (new[first:last] - old[first:last] for first, last in blocks)
-        return sum(float(np.einsum("ij,ij->", shift, shift)) for shift in shifts)
+        total, block = 0.0, BLOCK_CELLS // self.n_columns + 1
+        for first in range(0, len(new), block):
+            shifts = new[first : first + block] - old[first : first + block]
+            total += np.einsum("ij,ij->", shifts, shifts)
+        return float(total)
 
     def nearest(self, centers: Array) -> Labels:
         """Each row's nearest center, for a caller that wants nothing else."""
@@ -232,6 +240,17 @@ class Rows(ABC):
         if len(centers) > 1:
             self.assign(centers, once=True)
         return self.row_costs(centers)
+
+    def _ties_of(self, tied: Indices, centers: Floats) -> Ties:
+        if not len(tied):
+            return Ties(np.empty(0), tied, tied)
+        pairs, cells = [], len(tied) * max(len(centers), self.cells_a_row)
+        for first, last in ranges(len(tied), cells // BLOCK_CELLS + 1):
+            costs = self.subset(tied[first:last], None).distances(centers)
+            rows, nearest = np.nonzero(costs == costs.min(axis=1, keepdims=True))
+            pairs.append(np.stack([rows + first, nearest]))
+        weights = np.ones(len(tied)) if self.weights is None else self.weights[tied]
+        return Ties(weights, *np.concatenate(pairs, axis=1))
 
 
 def even_targets(total: float, count: int, rng: np.random.Generator) -> tuple[Floats, float]:

@@ -127,7 +127,8 @@ class Scanner:
         ready = width == self._rounded_width
         rounded = self._rounded if ready else self._room_to_round(0, width)
         size = padded(len(centers), CENTERS_AT_ONCE)
-        return self._new_scan(self.table, self.marks, centers, size, rounded, ready)
+        own = centers.copy() if self._reloaded else centers  # a second pass overwrites them
+        return self._new_scan(self.table, self.marks, own, size, rounded, ready)
 
     def _plan(self, centers: Floats) -> TunedScan:
         k, (chosen_for, width) = len(centers), self._choice

@@ -1,7 +1,8 @@
 """Running kernels on several cores.
 
-Work is cut into tasks short enough that Python, and so Ctrl-C, gets a turn many times a second.
-Work is counted in rough processor cycles.
+`Workers.run` is for a kernel that shares out its own tasks, and `Workers.map` for tasks written in
+Python, which cost far more to hand over. Work is counted in rough processor cycles, and cut into
+tasks short enough for Ctrl-C to be heard many times a second.
 """
 
 import contextlib
@@ -17,8 +18,6 @@ import numpy as np
 
 from kentroid.engine.crew import Job, own_crew
 from kentroid.kernels.team import BOARD_SIZE, LONGEST_TASK, MOST_THREADS, WORTH_A_TASK, Team
-
-__all__ = ["LONGEST_TASK", "Workers", "default_threads", "ranges", "task_count"]
 
 Task = TypeVar("Task")
 Result = TypeVar("Result")
@@ -45,9 +44,14 @@ def default_threads() -> int:
     return min(cores or 1, _container_cores(), limit or MOST_THREADS)
 
 
-def task_count(work: float, wanted: int) -> int:
-    """As near `wanted` as keeps each task worth handing over and quick to interrupt."""
-    return max(min(wanted, int(work // WORTH_A_THREAD)), int(work // LONGEST_TASK) + 1)
+def task_count(work: float, wanted: int, worth: float = WORTH_A_THREAD) -> int:
+    """As near `wanted` as keeps each task `worth` handing over, and quick to interrupt."""
+    return int(max(min(wanted, work // worth), work // LONGEST_TASK + 1))
+
+
+def kernel_tasks(work: float, wanted: int) -> int:
+    """As `task_count`, for the tasks that a kernel shares out itself."""
+    return task_count(work, wanted, WORTH_A_TASK)
 
 
 def ranges(length: int, parts: int, multiple: int = 1) -> list[tuple[int, int]]:
@@ -72,14 +76,16 @@ class Workers:
         if work < 2 * WORTH_A_TASK:
             return kernel(ALONE, *arguments)
         crew, threads = own_crew(), min(self.count, int(work // WORTH_A_TASK))
-        crew.kernels += 1
-        if len(crew.awake) < threads - 1:
-            self._unshared += work
-            if self._unshared > 2 * WORTH_A_THREAD:
-                crew.wake(min(threads, int(self._unshared // WORTH_A_THREAD)))
-        if work < LONGEST_CALL:
-            return kernel(Team(crew.board, threads), *arguments)
-        return crew.oversee(functools.partial(kernel, Team(crew.board, threads), *arguments))
+        call = functools.partial(kernel, Team(crew.board, threads), *arguments)
+        try:
+            crew.wanted = threads
+            if len(crew.awake) < threads - 1:
+                self._unshared += work
+                if self._unshared > 2 * WORTH_A_THREAD:
+                    crew.wake(min(threads, int(self._unshared // WORTH_A_THREAD)))
+            return call() if work < LONGEST_CALL else crew.oversee(call)
+        finally:
+            crew.wanted = 0
 
     def split(self, length: int, work: float, multiple: int = 1) -> list[tuple[int, int]]:
         """Ranges to share out. They depend on the thread count, so no result may depend on them."""

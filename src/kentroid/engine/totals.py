@@ -9,10 +9,9 @@ from kentroid.kernels.arrays import Floats, Indices
 from kentroid.kernels.cpu import STRIP
 from kentroid.kernels.marks import Marks
 from kentroid.kernels.table import Table, aligned_arrays
-from kentroid.kernels.totals import COUNT, WEIGHT, WORN, Ledger, Sums, sum_afresh
+from kentroid.kernels.totals import COUNT, WEIGHT, Ledger, Sums, sum_afresh
 
-__all__ = ["WORN", "RunningTotals", "Totals", "no_ledger", "summing_cycles"]
-
+ROW_CYCLES = 20  # to sum a row, on top of one for each cell
 _NO_SUMS = Sums(np.empty(0), *[np.empty((0, 0))] * 4)
 
 
@@ -47,7 +46,7 @@ class RunningTotals:
         *arrays, peaks = aligned_arrays([(k, width) for width in widths], np.float64)
         sums = Sums(origin, *arrays)
         self.ledger = Ledger(table, marks, sums, peaks)
-        workers.run(sum_afresh, summing_cycles(n_rows, columns), self.ledger)
+        workers.run(sum_afresh, n_rows * (columns + ROW_CYCLES), self.ledger)
         self.fresh = True
         present = sums.present[:, :columns] if table.gaps else None
         weights, counts = sums.tallies[:, WEIGHT], sums.tallies[:, COUNT]
@@ -67,7 +66,3 @@ class RunningTotals:
 def no_ledger(table: Table, marks: Marks) -> Ledger:
     """For a scan that keeps no totals."""
     return Ledger(table, marks, _NO_SUMS, _NO_SUMS.cells)
-
-
-def summing_cycles(n_rows: int, columns: int) -> float:
-    return n_rows * (columns + 20)

@@ -77,22 +77,24 @@ class TwoPhaseRun:
         rows = self._rows
         if not self.iterations:
             return rows.assign(centers)
-        before = rows.labels
-        if not rows.assign(centers):
-            return 0
+        before, moved = rows.labels, rows.assign(centers)
+        if not (moved and len(tied := rows.tied_rows())):
+            return moved
         labels = rows.labels
-        changed = np.flatnonzero(labels != before)
+        changed = tied[labels[tied] != before[tied]]
+        if not len(changed):
+            return moved
         movers = rows.subset(changed, None)
 
         def costs_under(chosen: Array) -> Floats:
             movers.relabel(chosen[changed], len(centers))
             return movers.row_costs(centers)
 
-        tied = changed[costs_under(before) == costs_under(labels)]
-        if len(tied):
-            labels[tied] = before[tied]
+        staying = changed[costs_under(before) == costs_under(labels)]
+        if len(staying):
+            labels[staying] = before[staying]
             rows.relabel(labels, len(centers))
-        return len(changed) - len(tied)
+        return moved - len(staying)
 
     def _on_empty(self, rows: DenseRows, centers: Floats) -> tuple[Floats, int]:
         empty = np.flatnonzero(rows.totals().counts == 0)

@@ -4,9 +4,9 @@ Centers are split into groups of similar ones. Each row keeps an upper bound on 
 own center and, for each group, a lower bound on the distance to the others. A block of rows goes
 through three stages, each on whole vectors of rows:
 
-1. Loosen the bounds by the centers' drift, and queue a row for each group it cannot rule out.
-2. Scan each group for its queue with a screen, which gives intervals around the nearest two.
-3. Merge the groups' findings. Where intervals overlap, the reference distance decides.
+1. `queueing` loosens the bounds by the centers' drift, and queues a row for each group left open.
+2. `estimating` scans each group for its queue with a screen.
+3. `merging` joins the groups' findings. Where they overlap, the reference distance decides.
 """
 
 from typing import Any, NamedTuple
@@ -15,56 +15,35 @@ import numpy as np
 
 from kentroid.kernels.arrays import Array, Floats
 from kentroid.kernels.atomics import count_up
-from kentroid.kernels.compiling import inline, step
 from kentroid.kernels.cpu import LANES
+from kentroid.kernels.estimating import scan_group
 from kentroid.kernels.memory import borrow, give_back
 from kentroid.kernels.merging import merge_findings
-from kentroid.kernels.norms import Norm, length_of, score_of
+from kentroid.kernels.norms import Norm, length_of
+from kentroid.kernels.queueing import UP, clear_bounds, queue_doubtful_rows
 from kentroid.kernels.scan_state import (
-    BEST_HIGH,
-    BEST_LOW,
-    SECOND_LOW,
-    WORD,
     Bounds,
     Groups,
-    Scratch,
-    queue_start,
     scratch_at,
 )
 from kentroid.kernels.screens import (
-    CENTERS_AT_ONCE,
-    INSIDE,
     UNDERFLOW,
     bytes_a_row,
-    estimate,
-    fill_tile,
     for_block,
-    interval,
     place_center,
     sum_up_groups,
 )
-from kentroid.kernels.shuffles import look_up, store_packed
 from kentroid.kernels.table import Table, bare_table, reference_score
 from kentroid.kernels.team import Team, job_of, share, span_of, tasks_for
 from kentroid.kernels.vectors import (
-    Vector,
     at,
-    bits,
-    count_bits,
     lane_numbers,
     lanes_of,
     larger,
-    load,
-    reinterpret,
     smaller,
     store,
-    where,
 )
 
-# A float32 result times one of these is past the exact result.
-UP = 1 + 2.0**-22
-DOWN = 1 - 2.0**-22
-FARTHEST = 2.0**120  # stands in for the score of a spare slot, whose infinity would breed NaN
 PLACING_CYCLES = 3  # for a cell of a center
 
 # What a scan counts: its passes; rows in the latest; and pairs that were estimated, compared again
@@ -141,11 +120,11 @@ class _Blocks(NamedTuple):
         screen = for_block(screen, table, (start, stop), counts[PASSES], scratch.batch, spare)
         moved = unlabeled = estimated = compared = rechecked = 0
         if not counts[PASSES]:
-            _clear_bounds(bounds, start, stop)
-        _queue_doubtful_rows(groups, bounds, scratch, start, stop)
+            clear_bounds(bounds, start, stop)
+        queue_doubtful_rows(groups, bounds, scratch, start, stop)
         for group in range(len(scratch.lengths)):
             estimated += scratch.lengths[group] * groups.size
-            _scan_group(norm, table, screen, groups, scratch, group)
+            scan_group(norm, table, screen, groups, scratch, group)
         for local in range((stop - start + LANES - 1) // LANES):
             if at(scratch.queued, (local, len(scratch.lengths))):
                 row = start + local * LANES
@@ -155,115 +134,3 @@ class _Blocks(NamedTuple):
         for which, count in enumerate((moved, unlabeled, estimated, compared, rechecked)):
             if count:
                 count_up(counts, MOVED + which, count)
-
-
-@inline
-def _clear_bounds(bounds: Bounds, start: int, stop: int) -> None:
-    """Equal bounds rule nothing out. Fresh pages of zeros, read and then written, fault twice."""
-    for row in range(start, stop, LANES):
-        store(bounds.upper, row, lanes_of(np.float32(0)))
-        for group in range(bounds.lower.shape[1]):
-            store(bounds.lower, (row // LANES, group, 0), lanes_of(np.float32(0)))
-
-
-@step
-def _queue_doubtful_rows(
-    groups: Groups, bounds: Bounds, scratch: Scratch, start: int, stop: int
-) -> None:
-    group_count = len(scratch.lengths)
-    for group in range(group_count):
-        scratch.lengths[group] = 0
-    for row in range(start, stop, LANES):
-        batch, local = row // LANES, (row - start) // LANES
-        labels = load(bounds.marks.labels, row)
-        upper = (load(bounds.upper, row) + look_up(groups.drift, labels)) * UP
-        store(bounds.upper, row, upper)
-        rows = lane_numbers(upper) + row
-        real = bits(rows < stop)
-        doubtful = 0
-        for group in range(group_count):
-            lower = (load(bounds.lower, (batch, group, 0)) - at(groups.group_drift, group)) * DOWN
-            store(bounds.lower, (batch, group, 0), lower)
-            failed = real & ~bits(upper < lower)
-            scratch.queued[local, group] = failed
-            doubtful |= failed
-        scratch.queued[local, group_count] = doubtful
-        bounds.marks.tied[batch] = bounds.marks.moved[batch] = 0
-        if not doubtful:
-            continue
-        # A doubtful row needs its own group too, for the distance to its own center.
-        own_group = lanes_of(np.int32(0))
-        if group_count > 1:
-            own_group = look_up(groups.group_of_label, labels)
-        for group in range(group_count):
-            chosen = at(scratch.queued, (local, group)) | (doubtful & bits(own_group == group))
-            scratch.queued[local, group] = chosen
-            end = queue_start(scratch, group) + at(scratch.lengths, group)
-            store_packed(scratch.queues, end, chosen, rows)
-            scratch.lengths[group] += count_bits(chosen)
-
-
-@step
-def _scan_group(
-    norm: Norm, table: Table, screen: Any, groups: Groups, scratch: Scratch, group: int
-) -> None:
-    start = queue_start(scratch, group)
-    end = start + scratch.lengths[group]
-    scratch.lengths[group] = 0  # the merge counts back up
-    if start == end:
-        return
-    last_row = lanes_of(at(scratch.queues, end - 1))
-    store(scratch.queues, end, last_row)
-    store(scratch.queues, end + LANES, last_row)
-    first_slot = group * groups.size
-    slots = min(groups.size, len(groups.centers) - first_slot)
-    lost = (groups.tag + 4) * 2.0**-23
-    for position in range(start, end, LANES):
-        length, radius = fill_tile(screen, norm, table, scratch.queues, position, scratch.batch)
-        best, second = _best_two(norm, screen, scratch, first_slot, slots, groups.tag)
-        store(scratch.found_slots, position, (best & groups.tag) + first_slot)
-        best, second = _score_in(best, groups.tag), _score_in(second, groups.tag)
-        best_low, best_high = interval(screen, norm, group, length, radius, best, lost)
-        best_high = where(length + best_high < INSIDE, best_high, np.inf)
-        second_low = interval(screen, norm, group, length, radius, second, lost)[0]
-        store(scratch.found, (BEST_LOW, position), best_low)
-        store(scratch.found, (BEST_HIGH, position), best_high)
-        store(scratch.found, (SECOND_LOW, position), second_low)
-        if bits(second_low <= best_high):
-            reach = interval(screen, norm, group, length, radius, score_of(norm, best_high), lost)
-            _mark_close_slots(scratch, position, slots, score_of(norm, reach[1]))
-
-
-@inline
-def _best_two(
-    norm: Norm, screen: Any, scratch: Scratch, first: int, slots: int, tag: int
-) -> tuple[Vector, Vector]:
-    """The tile's two lowest keys: estimates with their place in the group in the `tag` bits.
-
-    Keys are compared as integers, which sort as positive floats do, and take the place along.
-    """
-    best = second = reinterpret(lanes_of(np.float32(FARTHEST)), np.int32)
-    place = lanes_of(np.int32(0))
-    for offset in range(0, slots, CENTERS_AT_ONCE):
-        scores = estimate(screen, norm, scratch.batch.tile, first + offset)
-        for i in range(CENTERS_AT_ONCE):
-            store(scratch.estimates, (offset + i, 0), scores[i])
-            key = reinterpret(scores[i], np.int32) & ~tag | place
-            best, second = smaller(key, best), smaller(larger(key, best), second)
-            place += 1
-    return best, second
-
-
-@inline
-def _score_in(key: Vector, tag: int) -> Vector:
-    return reinterpret(larger(key, 0) & ~tag, np.float32)
-
-
-@inline
-def _mark_close_slots(scratch: Scratch, position: int, slots: int, limit: Vector) -> None:
-    for start in range(0, slots, WORD):
-        word = lanes_of(np.int32(0))
-        for bit in range(min(WORD, slots - start)):
-            far = limit < load(scratch.estimates, (start + bit, 0))
-            word = where(far, word, word | (1 << bit))
-        store(scratch.close, (start // WORD, position), word)

@@ -23,7 +23,8 @@ RESET_EVERY = 8  # assignments: the most that a lost part has to repeat
 class PartedRows(Rows):
     def __init__(self, parts: Parts, n_columns: int, weights: Any) -> None:
         recipe = parts.recipe
-        super().__init__((parts.spans[-1][1], n_columns), recipe.metric, weights, recipe.dtype)
+        shape = parts.spans[-1][1], n_columns
+        super().__init__(shape, recipe.metric, weights, recipe.workers, recipe.dtype)
         self.parts = parts
         self._firsts = np.array([first for first, _ in parts.spans])
         self._centers = np.empty((0, n_columns))  # that the rows were last assigned to

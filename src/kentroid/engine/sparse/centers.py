@@ -5,9 +5,9 @@ import numpy as np
 from kentroid.engine.errors import InputError
 from kentroid.engine.metrics import Metric
 from kentroid.engine.sources import center_dtype
-from kentroid.engine.sparse.matrix import LARGEST_SQUARES, TOO_LARGE, tasks_for
-from kentroid.engine.threads import Workers, ranges
-from kentroid.engine.totals import WORN, Totals
+from kentroid.engine.sparse.matrix import LARGEST_SQUARES, TOO_LARGE
+from kentroid.engine.threads import Workers, kernel_tasks, ranges
+from kentroid.engine.totals import Totals
 from kentroid.kernels.arrays import Array, Floats, Indices, Labels
 from kentroid.kernels.cpu import CACHE_LINE, STRIP
 from kentroid.kernels.sparse_centers import (
@@ -24,6 +24,7 @@ from kentroid.kernels.sparse_centers import (
 from kentroid.kernels.sparse_matrix import Matrix, share_out
 from kentroid.kernels.table import aligned_zeros, frozen, padded
 from kentroid.kernels.team import LONGEST_TASK
+from kentroid.kernels.totals import WORN
 
 MOST_STRIPES = 16
 STRIPE_ROWS = 5  # three of measures, and two to keep threads apart
@@ -38,7 +39,7 @@ def lay(centers: Array, columns: Indices, metric: Metric, workers: Workers) -> L
     cells, stripes = _unset_cells(len(columns), width), np.zeros((STRIP, 3, width))
     work = TABLE_CYCLES * centers.size
     workers.run(
-        share_out, work, Laying(tasks_for(work, workers.count), centers, columns, cells, stripes)
+        share_out, work, Laying(kernel_tasks(work, workers.count), centers, columns, cells, stripes)
     )
     return lanes_of(cells, stripes, np.ones(k), metric)
 
@@ -59,7 +60,9 @@ def divided(sums: Floats, divisors: Floats, old: Floats, metric: Metric, workers
     padded_divisors[: len(divisors)] = divisors
     # Stripes that do not depend on the thread count, so that neither does their sum.
     work = TABLE_CYCLES * sums.size
-    stripes = aligned_zeros((tasks_for(work, MOST_STRIPES), STRIPE_ROWS, sums.shape[1]), np.float64)
+    stripes = aligned_zeros(
+        (kernel_tasks(work, MOST_STRIPES), STRIPE_ROWS, sums.shape[1]), np.float64
+    )
     workers.run(share_out, work, Dividing(len(stripes), sums, padded_divisors, old, cells, stripes))
     return lanes_of(cells, stripes, np.ones(len(divisors)), metric)
 
@@ -105,8 +108,8 @@ class LaneTotals:
 
     def _add(self, rows: Indices, labels: Labels, sign: float) -> None:
         work = len(rows) * (len(self.matrix.values) / len(labels) + 2) * ADDING_CYCLES
-        tasks = min(tasks_for(work, self.workers.count), self.sums.shape[1] // STRIP)
-        for first, last in ranges(len(rows), tasks_for(work, 1)):
+        tasks = min(kernel_tasks(work, self.workers.count), self.sums.shape[1] // STRIP)
+        for first, last in ranges(len(rows), kernel_tasks(work, 1)):
             job = (
                 self.matrix,
                 self.weights,

@@ -7,7 +7,7 @@ import numpy as np
 from kentroid.engine.dense import SMALLEST_SCORE
 from kentroid.engine.errors import InputError, RowError
 from kentroid.engine.sources import exact_float
-from kentroid.engine.threads import Workers
+from kentroid.engine.threads import Workers, kernel_tasks
 from kentroid.kernels.arrays import Array, Floats, Indices
 from kentroid.kernels.sparse_matrix import (
     MALFORMED,
@@ -20,17 +20,11 @@ from kentroid.kernels.sparse_matrix import (
     share_out,
 )
 from kentroid.kernels.table import frozen
-from kentroid.kernels.team import LONGEST_TASK, WORTH_A_TASK
 
 LARGEST_SQUARES = np.finfo(np.float64).max / 16
 TOO_LARGE = "the values are so large that their squares overflow; scale them down"
 TOO_SMALL = "the values are so small that their squares vanish; scale them up"
 INSPECTION_CYCLES = 4  # a cell
-
-
-def tasks_for(work: float, wanted: int) -> int:
-    """As near `wanted` as keeps each of a kernel's tasks worth sharing and quick to interrupt."""
-    return int(max(min(wanted, work // WORTH_A_TASK), work // LONGEST_TASK + 1))
 
 
 def matrix_from(data: Any, workers: Workers) -> Matrix:
@@ -135,7 +129,7 @@ def _inspected(
     # Each thread keeps a mark for every column, so there are few unless the cells outweigh that.
     most, work = n_cells // n_columns + 1, INSPECTION_CYCLES * n_cells
     few = workers if workers.count <= most else Workers(most)
-    tasks = tasks_for(work, few.count)
+    tasks = kernel_tasks(work, few.count)
     last_seen, repeats = np.zeros((few.count, n_columns), np.uint32), np.zeros(tasks, np.intp)
     few.run(share_out, work, Inspection(tasks, matrix, last_seen, repeats))
     if MALFORMED in repeats.tolist():

@@ -7,7 +7,7 @@ import numpy as np
 
 from kentroid.engine.dense import SMALLEST_SCORE
 from kentroid.engine.errors import InputError
-from kentroid.engine.metrics import BLOCK_CELLS, Metric, Rule
+from kentroid.engine.metrics import Metric, Rule
 from kentroid.engine.rows import Rows, Ties
 from kentroid.engine.sources import SPARSE_METRICS, center_dtype, checked_weights, require_matrix
 from kentroid.engine.sparse.centers import LaneTotals, divided, lay
@@ -21,11 +21,10 @@ from kentroid.engine.sparse.matrix import (
     on_columns,
     require_directions,
     some_rows,
-    tasks_for,
     used_columns,
     with_unit_length,
 )
-from kentroid.engine.threads import Workers, ranges
+from kentroid.engine.threads import Workers, kernel_tasks
 from kentroid.engine.totals import Totals
 from kentroid.kernels.arrays import Array, Floats, Indices, Labels
 from kentroid.kernels.sparse_centers import MOVEMENT, Lanes
@@ -65,8 +64,8 @@ class SparseRows(Rows):
         workers: Workers,
         dtype: Any,
     ) -> None:
-        super().__init__((len(matrix.squares), n_columns), metric, weights, dtype)
-        self.matrix, self.workers = matrix, workers
+        super().__init__((len(matrix.squares), n_columns), metric, weights, workers, dtype)
+        self.matrix = matrix
         self.cells_a_row = len(matrix.values) // self.n_rows + 1
         self.compared = with_unit_length(matrix) if metric.unit_length else matrix
         self.averaged = self.compared if metric.rule is Rule.DIRECTION else matrix
@@ -184,12 +183,7 @@ class SparseRows(Rows):
         return super().farthest(centers, min(count, max(len(centers), FEWEST_CANDIDATES)))
 
     def ties(self, centers: Floats) -> Ties:
-        tied, pairs = np.flatnonzero(self._found.tied), [np.empty((2, 0), np.intp)]
-        for first, last in ranges(len(tied), len(tied) * len(centers) // BLOCK_CELLS + 1):
-            costs = self.subset(tied[first:last], None).distances(centers)
-            rows, nearest = np.nonzero(costs == costs.min(axis=1, keepdims=True))
-            pairs.append(np.stack([rows + first, nearest]))
-        return Ties(self.row_weights[tied], *np.concatenate(pairs, axis=1))
+        return self._ties_of(np.flatnonzero(self._found.tied), centers)
 
     def renumber(self, order: Indices) -> None:
         labels = np.argsort(order).astype(np.int32).take(self._found.labels)
@@ -242,7 +236,7 @@ class SparseRows(Rows):
     def _run(self, plan: Any, pairing: Pairing, *rest: Any) -> None:
         cycles_a_cell = CELL_CYCLES + LANE_CYCLES * len(pairing.lanes.squares)
         work = (len(self.matrix.values) + ROW_CELLS * self.n_rows) * cycles_a_cell
-        tasks = tasks_for(work, TASKS_A_THREAD * self.workers.count)
+        tasks = kernel_tasks(work, TASKS_A_THREAD * self.workers.count)
         self.workers.run(share_out, work, plan(tasks, pairing, *rest))
 
     def _lane_totals(self, fresh: bool) -> LaneTotals:
