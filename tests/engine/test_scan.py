@@ -9,12 +9,11 @@ from hypothesis import strategies as st
 from kentroid.engine import screening
 from kentroid.engine.lloyd import keep_empty, lloyd
 from kentroid.engine.metrics import metric_named
-from kentroid.engine.scanner import NO_COPIES, NO_COURSE
 from kentroid.engine.seeding import kmeans_plusplus
 from kentroid.engine.sources import rows_of
 from kentroid.engine.totals import no_ledger
 from kentroid.engine.tuned import TunedScan
-from kentroid.kernels.iterating import iterate
+from kentroid.kernels.iterating import NO_COPIES, NO_COURSE, iterate
 from kentroid.kernels.marks import Marks
 
 

@@ -10,14 +10,14 @@ from kentroid.engine.errors import InputError
 from kentroid.engine.medians import Medians
 from kentroid.engine.metrics import Metric, Rule, require_finite
 from kentroid.engine.rows import Record, Rows, Ties
-from kentroid.engine.scanner import NO_COPIES, NO_COURSE, Outcome, Scanner
+from kentroid.engine.scanner import Outcome, Scanner
 from kentroid.engine.screening import reference_cycles
 from kentroid.engine.threads import Workers, kernel_tasks
 from kentroid.engine.totals import RunningTotals, Totals
 from kentroid.kernels.arrays import Array, Floats, Indices, Labels
 from kentroid.kernels.cpu import STRIP
 from kentroid.kernels.frames import Frame, frame_of
-from kentroid.kernels.iterating import Course, Pace
+from kentroid.kernels.iterating import NO_COPIES, NO_COURSE, Course, Pace
 from kentroid.kernels.norms import Norm, Squares
 from kentroid.kernels.plain import OwnScores, score_own_centers
 from kentroid.kernels.table import Table, table_of

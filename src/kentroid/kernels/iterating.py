@@ -66,6 +66,10 @@ class Course(NamedTuple):
     centered: bool
 
 
+NO_COURSE = Course(Pace(0), 0, 0.0, np.empty((0, 2)), np.empty((0, 0)), 0.0, 1.0, False, False)
+NO_COPIES = np.empty(0, np.int64)
+
+
 @by_kind
 def label_rows(scan: Any, team: Team, norm: Norm, table: Table, centers: Floats) -> Any:
     """Give each row its nearest center, or -1 if no score is finite. Counts moves, and those."""
