@@ -11,6 +11,7 @@ from kentroid.kernels.scan_state import (
     BEST_HIGH,
     BEST_LOW,
     SECOND_LOW,
+    SPARE_BATCHES,
     WORD,
     Groups,
     Scratch,
@@ -50,8 +51,8 @@ def scan_group(
     if start == end:
         return
     last_row = lanes_of(at(scratch.queues, end - 1))
-    store(scratch.queues, end, last_row)
-    store(scratch.queues, end + LANES, last_row)
+    for spare in range(SPARE_BATCHES):
+        store(scratch.queues, end + spare * LANES, last_row)
     first_slot = group * groups.size
     slots = min(groups.size, len(groups.centers) - first_slot)
     lost = (groups.tag + 4) * 2.0**-23

@@ -5,8 +5,12 @@ from typing import NamedTuple
 import numpy as np
 
 from kentroid.kernels.arrays import Array, Indices, Labels
+from kentroid.kernels.compiling import inline
 from kentroid.kernels.cpu import LANES
 from kentroid.kernels.table import aligned_arrays, padded
+from kentroid.kernels.vectors import cells_a_line, prefetch
+
+ROWS_AHEAD = 512  # how early a pass fetches what it keeps for each row
 
 
 class Marks(NamedTuple):
@@ -29,3 +33,9 @@ class Marks(NamedTuple):
             return np.empty(0, np.intp)
         octets = self.tied.astype(f"<u{LANES // 8}").view(np.uint8)
         return np.flatnonzero(np.unpackbits(octets, bitorder="little").view(bool))
+
+
+@inline
+def fetch_batch(values: Array, row: int) -> None:
+    for lane in range(0, LANES, cells_a_line(values)):
+        prefetch(values, row + lane)

@@ -4,6 +4,7 @@ import numpy as np
 
 from kentroid.kernels.compiling import inline, step
 from kentroid.kernels.cpu import LANES
+from kentroid.kernels.marks import ROWS_AHEAD, fetch_batch
 from kentroid.kernels.scan_state import (
     Bounds,
     Groups,
@@ -14,10 +15,12 @@ from kentroid.kernels.shuffles import look_up, store_packed
 from kentroid.kernels.vectors import (
     at,
     bits,
+    cells_a_line,
     count_bits,
     lane_numbers,
     lanes_of,
     load,
+    prefetch,
     store,
 )
 
@@ -44,6 +47,8 @@ def queue_doubtful_rows(
         scratch.lengths[group] = 0
     for row in range(start, stop, LANES):
         batch, local = row // LANES, (row - start) // LANES
+        fetch_batch(bounds.marks.labels, row + ROWS_AHEAD)
+        fetch_batch(bounds.upper, row + ROWS_AHEAD)
         labels = load(bounds.marks.labels, row)
         upper = (load(bounds.upper, row) + look_up(groups.drift, labels)) * UP
         store(bounds.upper, row, upper)
@@ -51,6 +56,8 @@ def queue_doubtful_rows(
         real = bits(rows < stop)
         doubtful = 0
         for group in range(group_count):
+            for lane in range(0, LANES, cells_a_line(bounds.lower)):
+                prefetch(bounds.lower, (batch + ROWS_AHEAD // LANES, group, lane))
             lower = (load(bounds.lower, (batch, group, 0)) - at(groups.group_drift, group)) * DOWN
             store(bounds.lower, (batch, group, 0), lower)
             failed = real & ~bits(upper < lower)
@@ -60,6 +67,7 @@ def queue_doubtful_rows(
         bounds.marks.tied[batch] = bounds.marks.moved[batch] = 0
         if not doubtful:
             continue
+        fetch_batch(bounds.marks.previous, row)
         # A doubtful row needs its own group too, for the distance to its own center.
         own_group = lanes_of(np.int32(0))
         if group_count > 1:

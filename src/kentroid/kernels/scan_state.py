@@ -12,6 +12,7 @@ from kentroid.kernels.memory import array_at
 from kentroid.kernels.screens import Batch
 
 WORD = 32  # centers in one word of `Scratch.close`
+SPARE_BATCHES = 3  # after each queue: one to fill up its last, and two to fetch ahead
 
 # What a scan finds for a row and a group.
 BEST_LOW, BEST_HIGH, SECOND_LOW = 0, 1, 2
@@ -61,7 +62,7 @@ class Scratch(NamedTuple):
 def scratch_at(address: int, groups: Groups, block: int, columns: int) -> tuple[Scratch, int]:
     """Lay out the scratch for a block of rows with padded `columns`. Returns where it ends too."""
     group_count, batches = len(groups.group_drift), block // LANES
-    room = group_count * (batches + 2) * LANES
+    room = group_count * (batches + SPARE_BATCHES) * LANES
     staged, end = array_at(address, (LANES, columns), np.float32)
     in_order, end = array_at(end, (LANES,), np.int32)
     tile, end = array_at(end, (columns + STRIP, LANES), np.float32)
@@ -82,4 +83,4 @@ def scratch_at(address: int, groups: Groups, block: int, columns: int) -> tuple[
 
 @inline
 def queue_start(scratch: Scratch, group: int) -> int:
-    return group * (len(scratch.queued) + 2) * LANES
+    return group * (len(scratch.queued) + SPARE_BATCHES) * LANES

@@ -82,7 +82,7 @@ class FloatScreen(NamedTuple):
     ) -> tuple[Vector, Vector]:
         if len(self.frame.origin) == STRIP:  # a loop of its own, as there is so little in it
             for lane in range(LANES):
-                prefetch(table.cells, (at(rows, start + lane + LANES), 0))
+                prefetch(table.cells, (at(rows, start + lane + 2 * LANES), 0))
                 store(
                     batch.staged, (lane, 0), _framed(table, at(rows, start + lane), 0, self.frame)
                 )
@@ -154,7 +154,7 @@ def fill_tile(
 ) -> Vector:
     """Load the rows listed from `start`, one to a lane. Returns their lengths and radii.
 
-    The list must go on for a batch more, which is fetched ahead.
+    The list must go on for two batches more, which are fetched ahead.
     """
 
 

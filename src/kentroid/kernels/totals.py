@@ -8,7 +8,7 @@ from kentroid.kernels.arrays import Array, Floats, Labels
 from kentroid.kernels.atomics import announce
 from kentroid.kernels.compiling import inline, kernel, step
 from kentroid.kernels.cpu import LANES, STRIP
-from kentroid.kernels.marks import Marks
+from kentroid.kernels.marks import ROWS_AHEAD, Marks, fetch_batch
 from kentroid.kernels.memory import SPACING, array_at, borrow, give_back
 from kentroid.kernels.shuffles import store_packed
 from kentroid.kernels.table import Table, fetch_early, strip_at, weight_of
@@ -206,6 +206,8 @@ def _add_moves(
         for row in range(start, stop, LANES):
             chosen = -1 if every_row else at(marks.moved, row // LANES)
             if chosen:
+                fetch_batch(marks.labels, row + ROWS_AHEAD)
+                fetch_batch(marks.previous, row + ROWS_AHEAD)
                 labels = load(marks.labels, row)
                 numbers = lane_numbers(labels) + row
                 involved = _within(labels, clusters)
