@@ -135,7 +135,7 @@ def test_rows_with_gaps(metric, n_rows, columns):
 
 
 @given(
-    n_rows=st.integers(1, 400),
+    n_rows=st.integers(1, 400) | st.just(1500),
     columns=st.integers(1, 20),
     levels=st.sampled_from([2, 5, 10**6]),
     weighted=st.booleans(),
