@@ -20,7 +20,7 @@ class Medians:
     def __init__(self, table: Table, workers: Workers) -> None:
         self.table, self.workers = table, workers
         self._labels = np.empty(0, np.int32)
-        self._medians = np.empty((0, 0))
+        self._medians: Floats = np.empty((0, 0))
         self.score: float | None = None  # of the old centers, if the last call came by every row
 
     def of(self, labels: Labels, counts: Floats, fallback: Floats) -> Floats:
