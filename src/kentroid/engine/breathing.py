@@ -8,10 +8,10 @@ from typing import NamedTuple
 
 import numpy as np
 
+from kentroid.engine.mergers import merger_prices, promise
 from kentroid.engine.metrics import Rule
 from kentroid.engine.rows import Rows
 from kentroid.engine.runs import descend
-from kentroid.engine.threads import ranges
 from kentroid.kernels.arrays import Array, Floats, Indices
 from kentroid.kernels.iterating import Pace
 
@@ -27,7 +27,6 @@ MOST_FINALISTS = 3
 DIFFERENT = 0.03  # the share of the weight by which two solutions' sizes must differ
 NUDGE = 0.1
 MOST_BLUR = 0.7  # the spread of its logarithm
-BLOCK_PAIRS = 2**18
 
 
 class State(NamedTuple):
@@ -43,6 +42,7 @@ class Burden(NamedTuple):
     rows: Indices  # by cluster
     running: Floats  # the running total of their weighted costs
     clusters: Array  # each one's cost
+    promise: float  # the share of the patience that they deserve
 
 
 def breathe(
@@ -62,7 +62,7 @@ def breathe(
     if len(best.centers) < k:  # the sample has too few distinct rows to say anything
         return []
     burden, finalists = _burden(rows, best.centers), [best]
-    while iterations > 0 and failures < patience and best.cost > 0:
+    while iterations > 0 and failures < patience * burden.promise:
         if depth > SHALLOW:
             count = depth
         elif failures % 5 == 0:  # even a cheap cluster may be two groups, so try them all
@@ -120,7 +120,9 @@ def _burden(rows: Rows, centers: Floats) -> Burden:
     labels = rows.labels.clip(0)  # a row with no label has no cost
     costs = rows.row_costs(centers) * (1.0 if rows.weights is None else rows.weights)
     order = np.argsort(labels.astype(np.min_scalar_type(len(centers))), kind="stable")
-    return Burden(order, costs[order].cumsum(), np.bincount(labels, costs, len(centers)))
+    clusters = np.bincount(labels, costs, len(centers))
+    deserved = promise(rows, centers, rows.sizes(), clusters)
+    return Burden(order, costs[order].cumsum(), clusters, deserved)
 
 
 def _shaken(values: Floats, failures: int, rng: np.random.Generator) -> Floats:
@@ -164,10 +166,6 @@ def _with_fewer(
 
 def _cheapest_mergers(rows: Rows, centers: Floats, weights: Floats) -> tuple[Indices, Floats]:
     """Each cluster's best partner, and Ward's price for merging with it."""
-    partners, prices = np.empty(len(centers), np.intp), np.empty(len(centers))
-    for first, last in ranges(len(centers), len(centers) ** 2 // BLOCK_PAIRS + 1):
-        block = rows.between(centers[first:last], centers)
-        block /= 1 / weights[first:last, None] + 1 / weights
-        np.fill_diagonal(block[:, first:], np.inf)
-        partners[first:last], prices[first:last] = block.argmin(axis=1), block.min(axis=1)
-    return partners, prices
+    blocks = merger_prices(rows, centers, weights)
+    partners, prices = zip(*((each.argmin(1), each.min(1)) for each in blocks), strict=True)
+    return np.concatenate(partners), np.concatenate(prices)

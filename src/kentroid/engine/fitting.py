@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from kentroid.engine.errors import ClusteringWarning, InputError
+from kentroid.engine.mergers import promise
 from kentroid.engine.repeats import merged_repeats
 from kentroid.engine.rows import Record, Rows
 from kentroid.engine.runs import Limits, Run, Solution, Stop, run_lloyd, solution_of
@@ -108,7 +109,7 @@ def _solve(
         run, effort = run._replace(centers=np.resize(run.centers, (k, rows.n_columns))), 0.0
     solution = solution_of(rows, run, limits, own_start, sampled)
 
-    if effort and len(run.centers) > 1 and solution.cost > 0:
+    if effort and promise(rows, solution.centers, solution.sizes, solution.costs):
         found = search(training, run.centers, effort, rng)
         if found is not None:
             polished = run._replace(centers=run_lloyd(training, found, limits).centers)

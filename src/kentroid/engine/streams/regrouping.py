@@ -3,6 +3,7 @@
 import numpy as np
 from numpy.random import Generator
 
+from kentroid.engine.mergers import merger_prices
 from kentroid.engine.rows import Rows
 from kentroid.engine.seeding import more_seeds
 from kentroid.engine.streams.clusters import Clusters
@@ -48,9 +49,8 @@ def _merged_down(clusters: Clusters, k: int, rows: Rows) -> tuple[Clusters, Arra
     """
     count, weights = len(clusters.weights), clusters.weights
     sizes = np.maximum(weights, weights.max() * WEIGHTLESS)
-    prices = rows.between(clusters.means, clusters.means) / (1 / sizes + 1 / sizes[:, None])
+    prices = np.concatenate([*merger_prices(rows, clusters.means, sizes)])
     prices = np.minimum(prices, prices.T)  # sparse rows round the two ways differently
-    np.fill_diagonal(prices, np.inf)
     merges = np.empty((max(count - k, 0), 2), np.intp)
     merge_cheapest(prices, sizes.copy(), prices.argmin(axis=1), prices.min(axis=1), merges)
     homes = np.arange(count)
