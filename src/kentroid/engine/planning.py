@@ -21,9 +21,10 @@ TRIAL_ROWS = 256
 TRIAL_SPACING = 48  # rows, at least, so that a trial is a small share of a pass
 WORTH_A_TRIAL = 2_000_000  # cycles
 MOST_GROUPS = 128
-# Smaller groups prune more, but each one that a row needs has a cost of its own. A group holds
-# this many centers, and as many more as can be estimated in this many cycles.
-GROUP_CENTERS, GROUP_CYCLES = 26, 4
+# Smaller groups prune more, but a row is loaded and merged for each one that it needs. The best
+# size is about this many times the root of that cost, counted in estimates.
+GROUP_SCALE = 6
+MERGING_CYCLES = 4
 PREPARING_CYCLES = 5  # a row, on each pass; rounded rows are prepared once
 BYTES_A_ROW = 12  # two labels and an upper bound
 
@@ -58,7 +59,8 @@ class Planner:
         rounded = self.rounded if ready else self._room_to_round(self._n_rows, width)
         held = rounded or self.rounded
         room = self._spare_bytes_a_row(k) - (held.words[0].nbytes if held else 0)
-        size = GROUP_CENTERS + GROUP_CYCLES / screening.estimate_cycles(width, self._columns)
+        overhead = screening.load_cycles(width, self._columns) + MERGING_CYCLES
+        size = GROUP_SCALE * (overhead / screening.estimate_cycles(width, self._columns)) ** 0.5
         groups = max(min(round(k / size), MOST_GROUPS, int(room // 4)), 1)
         return self._scan(self.table, marks, centers, groups, rounded, ready)
 

@@ -4,7 +4,7 @@ import numpy as np
 
 from kentroid.kernels.cpu import FUSED_DOT, LANES, REGISTER
 from kentroid.kernels.frames import Frame
-from kentroid.kernels.rounded import Rounded, RoundedScreen, Slots, words_for
+from kentroid.kernels.rounded import Rounded, RoundedScreen, Slots, runs_for, words_for
 from kentroid.kernels.screens import CENTERS_AT_ONCE, FloatScreen
 from kentroid.kernels.table import aligned_arrays, padded
 
@@ -20,7 +20,7 @@ def estimate_cycles(width: int, columns: int) -> float:
     """Rough cycles to estimate one row against one center."""
     if width == FLOATS:
         return (columns + 2.5) / (2 * REGISTER)
-    instructions = 1 if FUSED_DOT else 2 if width == BYTES else 1.3
+    instructions = 1 if FUSED_DOT else 1.45 if width == BYTES else 1.3
     return (columns * width / 4 * instructions + 5) / (2 * REGISTER)
 
 
@@ -59,7 +59,8 @@ def rounded_screen(
     frame: Frame, k: int, columns: int, group_count: int, rows: Rounded, rows_ready: bool
 ) -> RoundedScreen:
     width, count = rows.cells.itemsize, padded(k, CENTERS_AT_ONCE)
-    shapes = (k, padded(columns, LANES)), (count,), (count,), (count,), (group_count, 3)
+    runs = runs_for(columns, width)
+    shapes = (k, padded(columns, LANES)), (runs, count), (count,), (count,), (group_count, 3)
     staged, offsets, factors, squares, groups = aligned_arrays(shapes, np.float32)
     squares[k:] = np.inf
     centers = room_to_round(count, columns, width)

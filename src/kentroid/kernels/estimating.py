@@ -79,17 +79,30 @@ def _best_two(
     """The tile's two lowest keys: estimates with their place in the group in the `tag` bits.
 
     Keys are compared as integers, which sort as positive floats do, and take the place along.
+    Only the lowest one's place is whole.
     """
     best = second = reinterpret(lanes_of(np.float32(FARTHEST)), np.int32)
-    place = lanes_of(np.int32(0))
     for offset in range(0, slots, CENTERS_AT_ONCE):
         scores = estimate(screen, norm, scratch.batch.tile, first + offset)
         for i in range(CENTERS_AT_ONCE):
             store(scratch.estimates, (offset + i, 0), scores[i])
-            key = reinterpret(scores[i], np.int32) & ~tag | place
-            best, second = smaller(key, best), smaller(larger(key, best), second)
-            place += 1
+        one, other = _pair_in_order(scores, 0, tag), _pair_in_order(scores, 2, tag)
+        lowest, next_lowest = _lowest_two(one, other)
+        best, second = _lowest_two((best, second), (lowest | offset, next_lowest))
     return best, second
+
+
+@inline
+def _pair_in_order(scores: tuple[Vector, ...], place: int, tag: int) -> tuple[Vector, Vector]:
+    one = reinterpret(scores[place], np.int32) & ~tag | place
+    other = reinterpret(scores[place + 1], np.int32) & ~tag | place + 1
+    return smaller(one, other), larger(one, other)
+
+
+@inline
+def _lowest_two(one: tuple[Vector, Vector], other: tuple[Vector, Vector]) -> tuple[Vector, Vector]:
+    """Of two pairs that are each in order."""
+    return smaller(one[0], other[0]), smaller(larger(one[0], other[0]), smaller(one[1], other[1]))
 
 
 @inline

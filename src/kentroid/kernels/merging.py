@@ -19,7 +19,7 @@ from kentroid.kernels.scan_state import (
     queue_start,
 )
 from kentroid.kernels.screens import compare
-from kentroid.kernels.shuffles import load_spread, look_up
+from kentroid.kernels.shuffles import load_spread, look_up, store_chosen
 from kentroid.kernels.table import Table, reference_score
 from kentroid.kernels.vectors import (
     at,
@@ -75,7 +75,7 @@ def merge_findings(
         lowest = smaller(low, lowest)
 
     store(scratch.spread_slots, (group_count, 0), winner)
-    store(bounds.upper, row, where(mask_of(doubtful), upper, load(bounds.upper, row)))
+    store_chosen(bounds.upper, row, doubtful, upper)
     compared = rechecked = 0
     unsure = doubtful & bits(next_lowest <= upper)
     if unsure:
@@ -89,15 +89,13 @@ def merge_findings(
         if chosen:
             holds_winner = load(scratch.spread_slots, (group, 0)) == winner
             low, second = load(scratch.spread, (group, 0, 0)), load(scratch.spread, (group, 1, 0))
-            kept = load(bounds.lower, (batch, group, 0))
-            lower = where(mask_of(chosen), where(holds_winner, second, low), kept)
-            store(bounds.lower, (batch, group, 0), lower)
+            store_chosen(bounds.lower, (batch, group, 0), chosen, where(holds_winner, second, low))
 
     labels = load(bounds.marks.labels, row)
     nearest = winner
     if group_count > 1:
         nearest = where(winner < 0, winner, look_up(groups.label_of_slot, winner))
-    store(bounds.marks.labels, row, where(mask_of(doubtful), nearest, labels))
+    store_chosen(bounds.marks.labels, row, doubtful, nearest)
     moved, unlabeled = doubtful & ~bits(nearest == labels), doubtful & bits(nearest < 0)
     if moved:
         bounds.marks.moved[batch] = moved
@@ -120,7 +118,7 @@ def _decide_exactly(
     """Each center that the screen left open for an unsure row challenges its winner so far."""
     group_count = len(scratch.lengths)
     upper, winners = load(bounds.upper, row), scratch.spread_slots
-    store(winners, (group_count, 0), where(mask_of(unsure), -1, load(winners, (group_count, 0))))
+    store_chosen(winners, (group_count, 0), unsure, lanes_of(np.int32(-1)))
     store(scratch.exact, 0, lanes_of(np.inf))
     trusted = bits(upper < np.inf)
     compared = rechecked = tied = 0

@@ -13,7 +13,17 @@ import numpy as np
 from kentroid.kernels.arrays import Array, Labels, Singles, Span
 from kentroid.kernels.compiling import inline
 from kentroid.kernels.cpu import CACHE_LINE, LANES, STRIP
-from kentroid.kernels.dots import SIGNED_BYTE_LIMIT, add_dot
+from kentroid.kernels.dots import (
+    CENTER_HALF_LENGTH,
+    IN_HALVES,
+    ROW_HALF_LENGTH,
+    RUN_WORDS,
+    SIGNED_BYTE_LIMIT,
+    add_dot,
+    negated,
+    sums_by_half,
+    whole_total,
+)
 from kentroid.kernels.frames import Frame
 from kentroid.kernels.memory import array_at
 from kentroid.kernels.norms import Norm
@@ -26,6 +36,7 @@ from kentroid.kernels.vectors import (
     at,
     cells_a_line,
     convert,
+    lane,
     lane_max,
     lane_sum,
     lanes_of,
@@ -46,6 +57,7 @@ from kentroid.kernels.vectors import (
 MOST_COLUMNS = 2**16
 LONGEST = 32000
 BYTE_OFFSET = 128  # makes a row's bytes unsigned, as the instruction wants; twice is no offset
+OFFSET_WORD = np.full(4, BYTE_OFFSET, np.uint8).view(np.int32)[0]
 # Times (|x| + |c|)^2: more than the float32 rounding in the frame, the scales and the estimate.
 DOT_ERROR = 2.0**-20
 
@@ -68,7 +80,7 @@ class Slots(NamedTuple):
 
     rounded: Rounded
     staged: Singles  # before rounding, padded to whole batches of columns
-    offsets: Labels  # (slots,): undoes the offset that makes rows of bytes unsigned
+    offsets: Labels  # (runs, slots): undoes the offset that makes rows of bytes unsigned
     factors: Singles  # (slots,): -2 times the scale, and
     squares: Singles  # the squared length, where the scan reads them quickest
     groups: Singles  # (groups, 3)
@@ -83,11 +95,14 @@ class RoundedScreen(NamedTuple):
 
     def place_center(self, centers: Table, label: int, slot: int) -> None:
         points, staged, offsets, factors, squares, _ = self.slots
-        in_bytes = _in_bytes(points)
         stage(centers, label, self.frame, staged, slot)
-        limit = SIGNED_BYTE_LIMIT if in_bytes else LONGEST
-        total = _round(staged, slot, len(self.frame.origin), limit, 0, points, slot)
-        offsets[slot] = -BYTE_OFFSET * total if in_bytes else 0
+        _round(staged, slot, len(self.frame.origin), False, points, slot)
+        for run in range(len(offsets) if _in_bytes(points) else 0):
+            total = lanes_of(np.int32(0))
+            for word in range(_words_in_run(self, run)):
+                center = lanes_of(at(points.words, (slot, run * RUN_WORDS + word)))
+                total = add_dot(points.cells, total, lanes_of(OFFSET_WORD), center)
+            offsets[run, slot] = lane(negated(points.cells, total), 0)
         factors[slot], squares[slot] = -2 * _fact(points, slot, SCALE), _fact(points, slot, SQUARE)
 
     def sum_up_groups(self, k: int, size: int) -> None:
@@ -112,10 +127,9 @@ class RoundedScreen(NamedTuple):
                 array_at(place, (stop, words), np.float32)[0],
             )
         if not (len(self.rows.words) and (self.rows_ready or passes)):
-            limit, offset = (127, BYTE_OFFSET) if _in_bytes(rows) else (LONGEST, 0)
             for row in range(start, stop):
                 stage(table, row, self.frame, batch.staged, 0)
-                _round(batch.staged, 0, len(self.frame.origin), limit, offset, rows, row)
+                _round(batch.staged, 0, len(self.frame.origin), True, rows, row)
         return RoundedScreen(self.frame, rows, True, self.slots, self.cell_words)
 
     def fill_tile(
@@ -124,22 +138,19 @@ class RoundedScreen(NamedTuple):
         words = self.rows.words.shape[1]
         for word in range(0, words, STRIP):
             if word % cells_a_line(self.rows.words) == 0:
-                for lane in range(LANES):
-                    prefetch(self.rows.words, (at(rows, start + LANES + lane), word))
+                for ahead in range(LANES, 2 * LANES):
+                    prefetch(self.rows.words, (at(rows, start + ahead), word))
             transpose(self.rows.words, rows, start, word, batch.tile)
         length = square_root(load(batch.tile, (words + SQUARE, 0)))
         return length, load(batch.tile, (words + RADIUS, 0))
 
     def estimate(self, norm: Norm, tile: Singles, slot: int) -> tuple[Vector, ...]:
-        (words, cells, _), offsets = self.slots.rounded, self.slots.offsets
-        first, second = lanes_of(at(offsets, slot)), lanes_of(at(offsets, slot + 1))
-        third, fourth = lanes_of(at(offsets, slot + 2)), lanes_of(at(offsets, slot + 3))
-        for word in range(larger(self.cell_words, 1)):
-            values = reinterpret(load(tile, (word, 0)), np.int32)
-            first = add_dot(cells, first, values, lanes_of(at(words, (slot, word))))
-            second = add_dot(cells, second, values, lanes_of(at(words, (slot + 1, word))))
-            third = add_dot(cells, third, values, lanes_of(at(words, (slot + 2, word))))
-            fourth = add_dot(cells, fourth, values, lanes_of(at(words, (slot + 3, word))))
+        words, last = self.slots.rounded.words, len(self.slots.offsets) - 1
+        first, second, third, fourth = _run_dots(self, tile, slot, last, _words_in_run(self, last))
+        for run in range(last if _in_runs(self.rows) else 0):
+            more = _run_dots(self, tile, slot, run, RUN_WORDS)  # a constant, so it is unrolled
+            first, second = first + more[0], second + more[1]
+            third, fourth = third + more[2], fourth + more[3]
         scale = load(tile, (words.shape[1] + SCALE, 0))
         square = load(tile, (words.shape[1] + SQUARE, 0))
         return (
@@ -195,6 +206,39 @@ def _in_bytes(points: Rounded) -> bool:
 
 
 @inline
+def _in_runs(points: Rounded) -> bool:
+    return IN_HALVES and _in_bytes(points)
+
+
+@inline
+def _words_in_run(screen: RoundedScreen, run: int) -> int:
+    left = larger(screen.cell_words - run * RUN_WORDS, 1)  # saying so spares the code for none
+    return smaller(left, RUN_WORDS) if _in_runs(screen.rows) else left
+
+
+@inline
+def _run_dots(
+    screen: RoundedScreen, tile: Singles, slot: int, run: int, count: int
+) -> tuple[Vector, ...]:
+    """The tile's dot products with four centers, over one run of words."""
+    (words, cells, _), offsets = screen.slots.rounded, screen.slots.offsets
+    first = second = third = fourth = lanes_of(np.int32(0))
+    if _in_bytes(screen.rows):
+        first, second = lanes_of(at(offsets, (run, slot))), lanes_of(at(offsets, (run, slot + 1)))
+        third = lanes_of(at(offsets, (run, slot + 2)))
+        fourth = lanes_of(at(offsets, (run, slot + 3)))
+    for step in range(count):
+        word = run * RUN_WORDS + step
+        values = reinterpret(load(tile, (word, 0)), np.int32)
+        first = add_dot(cells, first, values, lanes_of(at(words, (slot, word))))
+        second = add_dot(cells, second, values, lanes_of(at(words, (slot + 1, word))))
+        third = add_dot(cells, third, values, lanes_of(at(words, (slot + 2, word))))
+        fourth = add_dot(cells, fourth, values, lanes_of(at(words, (slot + 3, word))))
+    first, second = whole_total(cells, first), whole_total(cells, second)
+    return first, second, whole_total(cells, third), whole_total(cells, fourth)
+
+
+@inline
 def _fact(points: Rounded, point: int, which: int) -> float:
     return at(points.facts, (point, points.facts.shape[1] + which))
 
@@ -210,27 +254,44 @@ def words_for(columns: int, cell_bytes: int) -> int:
     return padded(max(facts_start + 3, padded(columns, STRIP) * cell_bytes // 4), STRIP)
 
 
+def runs_for(columns: int, cell_bytes: int) -> int:
+    return -(-columns // (4 * RUN_WORDS)) if IN_HALVES and cell_bytes == 1 else 1
+
+
 @inline
-def _round(
-    staged: Singles, place: int, columns: int, limit: int, offset: int, points: Rounded, point: int
-) -> int:
-    """Round a staged point to whole numbers within `limit` of `offset`, and return their sum."""
-    peaks = squares = strip_of(np.float32(0))
+def _step(staged: Singles, place: int, columns: int, is_row: bool, points: Rounded) -> float:
+    """The least value of one unit that keeps a point's cells and dot products within their bits."""
+    peaks = squares = halves = strip_of(np.float32(0))
     for column in range(0, columns, STRIP):
         values = load_strip(staged, (place, column))
         peaks, squares = larger(absolute(values), peaks), multiply_add(values, values, squares)
-    # Bytes are held back by their largest cell, and shorts by their dot product.
-    size = lane_max(peaks) if _in_bytes(points) else square_root(lane_sum(squares))
-    step = larger(size, np.float32(UNDERFLOW)) * np.float32(1 / limit)
+        if _in_runs(points):
+            halves = larger(sums_by_half(squares), halves)
+            squares = squares if (column + STRIP) % (4 * RUN_WORDS) else strip_of(np.float32(0))
+    least = np.float32(UNDERFLOW)
+    if not _in_bytes(points):
+        return larger(square_root(lane_sum(squares)), least) * np.float32(1 / LONGEST)
+    step = larger(lane_max(peaks), least) * np.float32(1 / (127 if is_row else SIGNED_BYTE_LIMIT))
+    half_length = ROW_HALF_LENGTH if is_row else CENTER_HALF_LENGTH
+    return larger(square_root(lane_max(halves)) * np.float32(1 / half_length), step)
+
+
+@inline
+def _round(
+    staged: Singles, place: int, columns: int, is_row: bool, points: Rounded, point: int
+) -> None:
+    """Round a staged row or center to whole numbers."""
+    step = _step(staged, place, columns, is_row, points)
+    offset = BYTE_OFFSET if is_row and _in_bytes(points) else 0
     inverse = np.float32(1) / step
-    total = whole_squares = strip_of(np.int32(0))
+    whole_squares = strip_of(np.int32(0))
     rest_squares, along = strip_of(np.float32(0)), strip_of(0.0)
     for column in range(0, columns, STRIP):
         scaled = load_strip(staged, (place, column)) * inverse
         rest = scaled - nearest_whole(scaled)
         whole = convert(scaled - rest, np.int32)
         store(points.cells, (point, column), convert(whole + offset, points.cells.dtype))
-        total, whole_squares = total + whole, whole_squares + whole * whole
+        whole_squares += whole * whole
         rest_squares = multiply_add(rest, rest, rest_squares)
         along += convert(rest * (scaled - rest), np.float64)
     square, words = np.float64(lane_sum(whole_squares)), points.facts.shape[1]
@@ -239,4 +300,3 @@ def _round(
     points.facts[point, words + SCALE] = scale
     points.facts[point, words + SQUARE] = square * scale * scale
     points.facts[point, words + RADIUS] = 1.002 * rest * step + UNDERFLOW
-    return lane_sum(total)

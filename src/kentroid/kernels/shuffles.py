@@ -2,6 +2,7 @@
 
 from typing import Any
 
+import numpy as np
 from llvmlite import ir
 from numba import types
 from numba.core import cgutils
@@ -17,14 +18,20 @@ from kentroid.kernels.vectors import (
     address,
     call,
     larger,
+    load,
     mangled,
+    mask_of,
+    opaque,
     read,
+    reinterpret,
     shuffled,
+    store,
     where,
     write,
 )
 
 PIECE = max(REGISTER, STRIP)  # lanes that one instruction can shuffle
+MOST_PICKED = 256 if REGISTER == 16 else 32  # entries, past which it is quicker to load each lane's
 
 
 def pieces_of(builder: Any, value: Any, size: int) -> list[Any]:
@@ -108,6 +115,16 @@ def load_spread(code: Code) -> Any:
     return joined(builder, pieces)
 
 
+@inline
+def store_chosen(array: Array, index: Any, chosen: int, vector: Vector) -> None:
+    """Change only the lanes whose bits are set.
+
+    LLVM would make this a masked store, which takes AMD's AVX2 processors tens of cycles.
+    """
+    blend = where(mask_of(chosen), vector, load(array, index))
+    store(array, index, opaque(reinterpret(blend, np.float32)))
+
+
 @primitive(lambda array, start, indices: VectorType(array.dtype, LANES))
 def _pick(code: Code) -> Any:
     """(array, start, indices): array[index], for the indices in the register from `start`."""
@@ -131,7 +148,7 @@ def _gather(code: Code) -> Any:
 @inline
 def look_up(array: Array, indices: Vector) -> Vector:
     """array[indices], or some entry for a negative index. The array is padded to a whole batch."""
-    if REGISTER < STRIP or len(array) > 16 * REGISTER:
+    if REGISTER < STRIP or len(array) > MOST_PICKED:
         return _gather(array, larger(indices, 0))
     found = _pick(array, 0, indices)
     for start in range(REGISTER, len(array), REGISTER):

@@ -16,7 +16,7 @@ from numba.core.typing.templates import AbstractTemplate, infer_global
 from numba.extending import lower_builtin, models, register_model
 
 from kentroid.kernels.compiling import Code, primitive
-from kentroid.kernels.cpu import CACHE_LINE, LANES, STRIP
+from kentroid.kernels.cpu import CACHE_LINE, LANES, REGISTER, STRIP
 
 Vector: TypeAlias = Any
 I32 = ir.IntType(32)
@@ -208,6 +208,15 @@ def reinterpret(code: Code) -> Any:
 def where(code: Code) -> Any:
     kind = _widest(*code.types[1:])
     return code.builder.select(code.values[0], _as(code, 1, kind), _as(code, 2, kind))
+
+
+@primitive(lambda vector: vector)
+def opaque(code: Code) -> Any:
+    """(floats): the same, but LLVM cannot see how they were made."""
+    if REGISTER != 8:
+        return code.values[0]
+    name = f"llvm.arithmetic.fence.{mangled(code.result)}"
+    return call(code.builder, name, code.result, code.values[0])
 
 
 @primitive(lambda mask: types.int64)
