@@ -19,7 +19,10 @@ BUILDS = {
 }
 SCAN_TESTS = Path(__file__).with_name("test_scan.py")
 # The float, byte and short screens, sums, medians, seeding and tables of distances.
-SOME = "(tuned and euclidean and float64) or medians or (seeding_and_transform and euclidean)"
+SOME = (
+    "(tuned and euclidean and float64) or overflow or medians"
+    " or (seeding_and_transform and euclidean)"
+)
 
 
 def run_tests(selection, *files, **environment):

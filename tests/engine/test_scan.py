@@ -34,6 +34,8 @@ def awkward(kind, rows, columns, rng):
             return X * 2.0**-100
         case "mostly zeros":
             return X * (rng.random(X.shape) < 0.02)
+        case "signs":  # every cell at its limit, so dot products are as large as they can be
+            return np.sign(X - X.mean(axis=0))
     return X
 
 
@@ -46,6 +48,7 @@ KINDS = [
     "one wide column",
     "tiny",
     "mostly zeros",
+    "signs",
 ]
 
 
@@ -97,6 +100,22 @@ def test_tuned_scan_as_centers_drift_and_jump(
         if pull == "jump":
             pull = (np.arange(k) == rng.integers(k))[:, None]
         centers = centers + pull * (targets - centers)
+
+
+@pytest.mark.parametrize("columns", [31, 64, 100])
+@pytest.mark.parametrize("filled", [1, 2, 3, 5, 8, 13, 32])
+def test_products_of_bytes_do_not_overflow(columns, filled):
+    # A row against itself, or against its opposite, gives the largest sums there are.
+    signs = np.random.default_rng(filled).choice([-1.0, 1.0], (20, columns))
+    half = signs * (np.arange(columns) % 32 < filled)
+    X = np.unique(np.concatenate([half, -half]), axis=0)
+    rows, marks = rows_of(X, metric_named("euclidean")), Marks.blank(len(X))
+    rounded = screening.room_to_round(len(X), columns, screening.BYTES)
+    scan = TunedScan(rows.table, rows.frame, rows.workers, marks, X.copy(), 40, rounded)
+    job = scan.state, X, no_ledger(rows.table, marks), NO_COPIES, NO_COURSE
+    rows.workers.run(iterate, 0, rows.metric.norm, rows.table, *job)
+    np.testing.assert_array_equal(marks.labels[: len(X)], np.arange(len(X)))
+    assert scan.state.bounds.upper[: len(X)].max() < 0.5 * rows.frame.unit * filled**0.5
 
 
 @pytest.mark.parametrize("metric", naive.METRICS)

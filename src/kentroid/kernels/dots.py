@@ -21,11 +21,9 @@ _UNFUSED = {
 }
 IN_HALVES = not FUSED_DOT and REGISTER in _UNFUSED
 RUN_WORDS = 8
-# A pair of products must fit in a half without wrapping: 2 * 255 * 63 does.
-SIGNED_BYTE_LIMIT = 63 if IN_HALVES else 127
 # The most that the cells of one half of a run may measure. Rounding its 16 cells adds up to 2 to
 # each length, and the product of the two lengths still fits in a half.
-ROW_HALF_LENGTH, CENTER_HALF_LENGTH = 252, 126
+ROW_HALF_LENGTH, CENTER_HALF_LENGTH = 212, 151
 
 _SHORTS = ir.VectorType(ir.IntType(16), 2 * REGISTER)
 
@@ -82,11 +80,15 @@ def whole_total(code: Code) -> Any:
     return joined(builder, sums) if sums else code.values[1]
 
 
-@primitive(lambda strip: strip)
-def sums_by_half(code: Code) -> Any:
-    """(strip): for each of eight columns, the sum over the four whose bytes share its half."""
-    builder, sums = code.builder, code.values[0]
-    for partner in 1, 4:
-        order = (column ^ partner for column in range(STRIP))
-        sums = builder.fadd(sums, shuffled(builder, sums, sums, order))
-    return sums
+def _partner_adder(distance: int) -> Any:
+    @primitive(lambda strip: strip)
+    def add_partners(code: Code) -> Any:
+        builder, strip = code.builder, code.values[0]
+        partners = (column ^ distance for column in range(STRIP))
+        return builder.fadd(strip, shuffled(builder, strip, strip, partners))
+
+    return add_partners
+
+
+# For a strip of columns: each plus the one that shares its half of a word, or of the other word.
+sums_by_pair, sums_across_words = _partner_adder(1), _partner_adder(4)

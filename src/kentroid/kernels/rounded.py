@@ -18,10 +18,10 @@ from kentroid.kernels.dots import (
     IN_HALVES,
     ROW_HALF_LENGTH,
     RUN_WORDS,
-    SIGNED_BYTE_LIMIT,
     add_dot,
     negated,
-    sums_by_half,
+    sums_across_words,
+    sums_by_pair,
     whole_total,
 )
 from kentroid.kernels.frames import Frame
@@ -56,6 +56,7 @@ from kentroid.kernels.vectors import (
 # With no more columns than this, and no longer than this, two points' dot product fits in 32 bits.
 MOST_COLUMNS = 2**16
 LONGEST = 32000
+LARGEST_BYTE = 127
 BYTE_OFFSET = 128  # makes a row's bytes unsigned, as the instruction wants; twice is no offset
 OFFSET_WORD = np.full(4, BYTE_OFFSET, np.uint8).view(np.int32)[0]
 # Times (|x| + |c|)^2: more than the float32 rounding in the frame, the scales and the estimate.
@@ -182,21 +183,21 @@ class RoundedScreen(NamedTuple):
 
         That settles most close calls without going to memory for the row itself.
         """
-        rows, staged = self.rows, self.slots.staged
+        rows, centers, staged = self.rows, self.slots.rounded, self.slots.staged
         if not _in_bytes(rows):  # shorts leave few close calls, and none it can settle
             return 0.0
-        twice_scale = 2 * _fact(rows, row, SCALE)
-        leads = gaps = spans = lanes_of(np.float32(0))
+        dots = gaps = lanes_of(np.float32(0))
         for column in range(0, staged.shape[1], LANES):
             whole = convert(load(rows.cells, (row, column)) + BYTE_OFFSET, np.float32)
-            first, second = load(staged, (slot, column)), load(staged, (other, column))
-            gap, both = first - second, first + second
-            leads = multiply_add(gap, both - whole * twice_scale, leads)
-            gaps, spans = multiply_add(gap, gap, gaps), multiply_add(both, both, spans)
-        lead, gap = lane_sum(leads), lane_sum(gaps)
-        span = _fact(rows, row, SQUARE) + gap + lane_sum(spans)
+            gap = load(staged, (slot, column)) - load(staged, (other, column))
+            dots, gaps = multiply_add(gap, whole, dots), multiply_add(gap, gap, gaps)
+        first, second = _fact(centers, slot, SQUARE), _fact(centers, other, SQUARE)
+        lead = first - second - 2 * _fact(rows, row, SCALE) * lane_sum(dots)
+        # A center's squared length is that of its rounded form and of its rest together.
+        rest = larger(_fact(centers, slot, RADIUS), _fact(centers, other, RADIUS))
+        span = _fact(rows, row, SQUARE) + 2 * (first + second)
         rounding = (staged.shape[1] // LANES + 32) * DOT_ERROR / 4 * span + UNDERFLOW**2
-        error = 2.01 * _fact(rows, row, RADIUS) * square_root(gap) + rounding
+        error = 2.01 * _fact(rows, row, RADIUS) * square_root(lane_sum(gaps)) + rest**2 + rounding
         return lead if abs(lead) > error else 0.0
 
 
@@ -264,14 +265,17 @@ def _step(staged: Singles, place: int, columns: int, is_row: bool, points: Round
     peaks = squares = halves = strip_of(np.float32(0))
     for column in range(0, columns, STRIP):
         values = load_strip(staged, (place, column))
-        peaks, squares = larger(absolute(values), peaks), multiply_add(values, values, squares)
+        sizes, squares = absolute(values), multiply_add(values, values, squares)
         if _in_runs(points):
-            halves = larger(sums_by_half(squares), halves)
+            # A pair of products is clipped to 16 bits, so a center's pair shares one byte's range.
+            sizes = sizes if is_row else sums_by_pair(sizes)
+            halves = larger(sums_across_words(sums_by_pair(squares)), halves)
             squares = squares if (column + STRIP) % (4 * RUN_WORDS) else strip_of(np.float32(0))
+        peaks = larger(sizes, peaks)
     least = np.float32(UNDERFLOW)
     if not _in_bytes(points):
         return larger(square_root(lane_sum(squares)), least) * np.float32(1 / LONGEST)
-    step = larger(lane_max(peaks), least) * np.float32(1 / (127 if is_row else SIGNED_BYTE_LIMIT))
+    step = larger(lane_max(peaks), least) * np.float32(1 / LARGEST_BYTE)
     half_length = ROW_HALF_LENGTH if is_row else CENTER_HALF_LENGTH
     return larger(square_root(lane_max(halves)) * np.float32(1 / half_length), step)
 
