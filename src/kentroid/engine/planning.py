@@ -24,7 +24,7 @@ MOST_GROUPS = 128
 # Smaller groups prune more, but a row is loaded and merged for each one that it needs. The best
 # size is about this many times the root of that cost, counted in estimates.
 GROUP_SCALE = 6
-MERGING_CYCLES = 4
+MERGING_CYCLES = 4 * screening.SLOWDOWN
 PREPARING_CYCLES = 5  # a row, on each pass; rounded rows are prepared once
 BYTES_A_ROW = 12  # two labels and an upper bound
 

@@ -10,6 +10,8 @@ from kentroid.kernels.table import aligned_arrays, padded
 
 # A screen goes by the bytes it spends on a cell.
 BYTES, SHORTS, FLOATS = 1, 2, 4
+# Work on one row at a time was timed with sixteen values to a register.
+SLOWDOWN = 16 / REGISTER
 
 
 def float_cycles(columns: int) -> float:
@@ -26,7 +28,9 @@ def estimate_cycles(width: int, columns: int) -> float:
 
 def load_cycles(width: int, columns: int) -> float:
     """To bring one row from memory into its lane."""
-    return 4 + columns * 0.7 if width == FLOATS else 3 + words_for(columns, width) * 0.6
+    if width == FLOATS:
+        return (4 + columns * 0.7) * SLOWDOWN
+    return 3 + words_for(columns, width) * 0.6
 
 
 def rounding_cycles(columns: int) -> float:
@@ -46,7 +50,7 @@ def pass_cycles(
     rechecked: float = 0,
 ) -> float:
     scanning = loaded * load_cycles(width, columns) + estimated * estimate_cycles(width, columns)
-    return scanning + compared * (120 + columns / 8) + rechecked * (60 + 2 * columns)
+    return scanning + compared * (120 + columns / 8) * SLOWDOWN + rechecked * (60 + 2 * columns)
 
 
 def float_screen(frame: Frame, k: int, columns: int) -> FloatScreen:

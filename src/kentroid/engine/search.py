@@ -6,7 +6,6 @@ from kentroid.engine.breathing import breathe, polish
 from kentroid.engine.dense import DenseRows
 from kentroid.engine.one_column import optimal_centers
 from kentroid.engine.rows import Rows
-from kentroid.engine.screening import float_cycles
 from kentroid.engine.sparse.search import on_telling_columns
 from kentroid.engine.swaps import suits, swap_search
 from kentroid.kernels.arrays import Floats
@@ -56,7 +55,8 @@ def search(rows: Rows, centers: Floats, effort: float, rng: np.random.Generator)
 
 def _pass_cycles(rows: Rows, n_rows: int, k: int) -> float:
     on_centers = 8 * k * rows.n_columns  # on sparse rows, the greater part
-    return ITERATION_CYCLES + on_centers + n_rows * (k + 16) * float_cycles(rows.cells_a_row)
+    on_a_pair = (rows.cells_a_row + 2.5) / 32  # not this CPU's, so that all search as far
+    return ITERATION_CYCLES + on_centers + n_rows * (k + 16) * on_a_pair
 
 
 def _sample(rows: Rows, centers: Floats, rng: np.random.Generator) -> Rows:
