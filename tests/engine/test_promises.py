@@ -65,6 +65,18 @@ def test_any_fit(metric, n_rows, columns, k, levels, weighted, options):
     assert model.inertia_ <= plain.inertia_ * (1 + 1e-12) + 1e-20
 
 
+@pytest.mark.parametrize("metric", ["cosine", "correlation"])
+@pytest.mark.parametrize("seed", [2, 4, 10])
+def test_more_clusters_than_directions(metric, seed):
+    # Multiples of a row differ by rounding once scaled, which must not keep a refill going.
+    rng = np.random.default_rng(seed)
+    X = np.repeat(rng.normal(size=(12, 60)), 3, axis=0) * rng.integers(1, 9, (36, 1))
+    with pytest.warns(ClusteringWarning, match="distinct"):
+        model = KMeans(15, metric=metric, random_state=0).fit(X)
+    assert model.sizes_.tolist() == [3] * 12
+    assert_exact_and_consistent(model, X, metric)
+
+
 @pytest.mark.parametrize("metric", ["euclidean", "manhattan", "cosine", "correlation", "hamming"])
 def test_cost_never_rises_under_a_matched_rule(metric):
     X = naive.data_for(metric, 3000, 10, 30)

@@ -29,12 +29,13 @@ def refill(rows: Rows, centers: Floats, dtype: Any = np.float64) -> tuple[Floats
 
     Clusters are dropped when every row already has a center on it, at the precision of `dtype`.
     """
-    moved = 0
+    moved, tried = 0, np.empty(0, np.intp)
     while len(empty := np.flatnonzero(rows.totals().counts == 0)):
         candidates = rows.farthest(centers, CANDIDATES_A_REFILL * len(empty)).astype(dtype)
         founders = _new_places(rows, np.delete(centers, empty, axis=0), candidates)[: len(empty)]
-        if len(founders):
-            centers = centers.copy()
+        # Founders that won no row differed from the rows' own centers only by rounding.
+        if len(founders) and not np.array_equal(empty, tried):
+            centers, tried = centers.copy(), empty
             centers[empty[: len(founders)]] = founders
         else:
             centers = np.delete(centers, empty, axis=0)
