@@ -212,3 +212,10 @@ def test_csv_is_not_written_under_another_format_s_name(tmp_path):
     with pytest.raises(InputError, match=r"Cannot write \.json"):
         kentroid.cluster(EXAMPLES / "iris.csv", k=2).write(tmp_path / "labeled.json")
     assert not list(tmp_path.iterdir())
+
+
+@pytest.mark.parametrize("k", ["auto", 2])
+def test_only_empty_rows_have_weight(k):
+    table = {"x": [None, None, "a", "b", "a"], "count": [2, 1, 0, 0, 0]}
+    with pytest.raises(InputError, match="that has a weight is empty"):
+        kentroid.cluster(table, k, weights="count")

@@ -11,6 +11,7 @@ from kentroid.clustering.cautions import cautions
 from kentroid.clustering.model import Model
 from kentroid.clustering.options import FitOptions, Names
 from kentroid.clustering.result import Result
+from kentroid.engine.dense import blank_rows
 from kentroid.engine.errors import InputError
 from kentroid.engine.fitting import Record, Settings, Solution, fit
 from kentroid.engine.metrics import metric_named
@@ -112,6 +113,8 @@ def _prepare(table: Table, options: FitOptions, show: Callable[[str], None]) -> 
         check_limit(most * len(encoder.owners), MAX_CENTER_CELLS, "cells in k centers")
     show(f"Scaling {facts.rows:,} rows")
     matrix = encoder.matrix(table, facts.rows, metric.allows_gaps)
+    if weights is not None and not weights[~blank_rows(matrix)].any():
+        raise InputError(f"Every row of {table.name} that has a weight is empty.")
     return _Prepared(tuple(roles), encoder, matrix, weights, facts.missing)
 
 
