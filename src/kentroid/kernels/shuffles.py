@@ -31,7 +31,7 @@ from kentroid.kernels.vectors import (
 )
 
 PIECE = max(REGISTER, STRIP)  # lanes that one instruction can shuffle
-MOST_PICKED = 256 if REGISTER == 16 else 32  # entries, past which it is quicker to load each lane's
+MOST_PICKED = 256 if REGISTER == 16 else 32  # past so many entries, single loads are quicker
 
 
 def pieces_of(builder: Any, value: Any, size: int) -> list[Any]:
