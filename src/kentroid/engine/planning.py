@@ -10,7 +10,7 @@ from kentroid.kernels.frames import Frame
 from kentroid.kernels.iterating import NO_COPIES, NO_COURSE, iterate
 from kentroid.kernels.marks import Marks
 from kentroid.kernels.norms import Norm, Squares
-from kentroid.kernels.rounded import MOST_COLUMNS, Rounded, words_for
+from kentroid.kernels.rounding import MOST_COLUMNS, Rounded, words_for
 from kentroid.kernels.screens import CENTERS_AT_ONCE
 from kentroid.kernels.table import Table, padded
 

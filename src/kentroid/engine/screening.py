@@ -4,7 +4,8 @@ import numpy as np
 
 from kentroid.kernels.cpu import FUSED_DOT, LANES, REGISTER
 from kentroid.kernels.frames import Frame
-from kentroid.kernels.rounded import Rounded, RoundedScreen, Slots, runs_for, words_for
+from kentroid.kernels.rounded import RoundedScreen, Slots
+from kentroid.kernels.rounding import Rounded, runs_for, words_for
 from kentroid.kernels.screens import CENTERS_AT_ONCE, FloatScreen
 from kentroid.kernels.table import aligned_arrays, padded
 

@@ -14,7 +14,8 @@ from kentroid.kernels.cpu import LANES
 from kentroid.kernels.frames import Frame
 from kentroid.kernels.marks import Marks
 from kentroid.kernels.nearest import ESTIMATED, PASSES, RECHECKED, Tuned
-from kentroid.kernels.rounded import Rounded, RoundedScreen
+from kentroid.kernels.rounded import RoundedScreen
+from kentroid.kernels.rounding import Rounded
 from kentroid.kernels.scan_state import Bounds, Groups
 from kentroid.kernels.screens import stage_rows
 from kentroid.kernels.table import Table, aligned_arrays, padded, table_of

@@ -1,79 +1,58 @@
 """The rounded screen: Euclidean estimates from rows kept as one or two bytes a cell.
 
-A point x is kept as x' = scale * whole numbers, with the scale that makes the rest, e = x - x',
-perpendicular to x'. So for a center c with the rest f, the squared distance differs from
-|x' - c'|^2 by |e - f|^2 - 2 c'.e - 2 x'.f, and c' counts there only for its part across x', which
-is no longer than c' or than x' - c'. Likewise x'.
+A row x is rounded to x' and a center c to c', leaving rests e and f that are perpendicular to them.
+So the squared distance differs from |x' - c'|^2 by |e - f|^2 - 2 c'.e - 2 x'.f, and c' counts there
+only for its part across x', which is no longer than c' or than x' - c'. Likewise x'.
 """
 
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from kentroid.kernels.arrays import Array, Labels, Singles, Span
+from kentroid.kernels.arrays import Labels, Singles, Span
 from kentroid.kernels.compiling import inline
-from kentroid.kernels.cpu import CACHE_LINE, LANES, STRIP
-from kentroid.kernels.dots import (
-    CENTER_HALF_LENGTH,
-    IN_HALVES,
-    ROW_HALF_LENGTH,
-    RUN_WORDS,
-    add_dot,
-    negated,
-    sums_across_words,
-    sums_by_pair,
-    whole_total,
-)
+from kentroid.kernels.cpu import LANES, STRIP
+from kentroid.kernels.dots import RUN_WORDS, add_dot, negated, whole_total
 from kentroid.kernels.frames import Frame
 from kentroid.kernels.memory import array_at
 from kentroid.kernels.norms import Norm
+from kentroid.kernels.rounding import (
+    BYTE_OFFSET,
+    OFFSET_WORD,
+    RADIUS,
+    SCALE,
+    SQUARE,
+    Rounded,
+    fact,
+    in_bytes,
+    in_runs,
+    round_point,
+)
 from kentroid.kernels.screens import UNDERFLOW, Batch, bytes_a_row, stage
 from kentroid.kernels.shuffles import transpose
-from kentroid.kernels.table import Table, padded
+from kentroid.kernels.table import Table
 from kentroid.kernels.vectors import (
     Vector,
-    absolute,
     at,
     cells_a_line,
     convert,
     lane,
-    lane_max,
     lane_sum,
     lanes_of,
     larger,
     load,
-    load_strip,
     multiply_add,
-    nearest_whole,
     prefetch,
     reinterpret,
     smaller,
     square_root,
-    store,
-    strip_of,
 )
 
-# With no more columns than this, and no longer than this, two points' dot product fits in 32 bits.
-MOST_COLUMNS = 2**16
-LONGEST = 32000
-LARGEST_BYTE = 127
-BYTE_OFFSET = 128  # makes a row's bytes unsigned, as the instruction wants; twice is no offset
-OFFSET_WORD = np.full(4, BYTE_OFFSET, np.uint8).view(np.int32)[0]
 # Times (|x| + |c|)^2: more than the float32 rounding in the frame, the scales and the estimate.
 DOT_ERROR = 2.0**-20
 
-# A point's words end in these float32 facts, so that they reach the lanes along with it.
-SCALE, SQUARE, RADIUS = -3, -2, -1
 # Of the centers in a group, the greatest of each of these. The last is radius over length.
 GROUP_LENGTH, GROUP_RADIUS, GROUP_RELATIVE_RADIUS = 0, 1, 2
-
-
-class Rounded(NamedTuple):
-    """Three views of the same points."""
-
-    words: Labels
-    cells: Array  # int8 or int16
-    facts: Singles
 
 
 class Slots(NamedTuple):
@@ -97,19 +76,19 @@ class RoundedScreen(NamedTuple):
     def place_center(self, centers: Table, label: int, slot: int) -> None:
         points, staged, offsets, factors, squares, _ = self.slots
         stage(centers, label, self.frame, staged, slot)
-        _round(staged, slot, len(self.frame.origin), False, points, slot)
-        for run in range(len(offsets) if _in_bytes(points) else 0):
+        round_point(staged, slot, len(self.frame.origin), False, points, slot)
+        for run in range(len(offsets) if in_bytes(points) else 0):
             total = lanes_of(np.int32(0))
             for word in range(_words_in_run(self, run)):
                 center = lanes_of(at(points.words, (slot, run * RUN_WORDS + word)))
                 total = add_dot(points.cells, total, lanes_of(OFFSET_WORD), center)
             offsets[run, slot] = lane(negated(points.cells, total), 0)
-        factors[slot], squares[slot] = -2 * _fact(points, slot, SCALE), _fact(points, slot, SQUARE)
+        factors[slot], squares[slot] = -2 * fact(points, slot, SCALE), fact(points, slot, SQUARE)
 
     def sum_up_groups(self, k: int, size: int) -> None:
         points, groups = self.slots.rounded, self.slots.groups
         for slot in range(k):
-            length, radius = square_root(_fact(points, slot, SQUARE)), _fact(points, slot, RADIUS)
+            length, radius = square_root(fact(points, slot, SQUARE)), fact(points, slot, RADIUS)
             relative = radius / larger(length - radius, radius * 2.0**-20)
             for which, value in enumerate((length, radius, relative)):
                 most = groups[slot // size, which] if slot % size else value
@@ -130,7 +109,7 @@ class RoundedScreen(NamedTuple):
         if not (len(self.rows.words) and (self.rows_ready or passes)):
             for row in range(start, stop):
                 stage(table, row, self.frame, batch.staged, 0)
-                _round(batch.staged, 0, len(self.frame.origin), True, rows, row)
+                round_point(batch.staged, 0, len(self.frame.origin), True, rows, row)
         return RoundedScreen(self.frame, rows, True, self.slots, self.cell_words)
 
     def fill_tile(
@@ -148,8 +127,8 @@ class RoundedScreen(NamedTuple):
     def estimate(self, norm: Norm, tile: Singles, slot: int) -> tuple[Vector, ...]:
         words, last = self.slots.rounded.words, len(self.slots.offsets) - 1
         first, second, third, fourth = _run_dots(self, tile, slot, last, _words_in_run(self, last))
-        for run in range(last if _in_runs(self.rows) else 0):
-            more = _run_dots(self, tile, slot, run, RUN_WORDS)  # a constant, so it is unrolled
+        for run in range(last if in_runs(self.rows) else 0):
+            more = _run_dots(self, tile, slot, run, RUN_WORDS)
             first, second = first + more[0], second + more[1]
             third, fourth = third + more[2], fourth + more[3]
         scale = load(tile, (words.shape[1] + SCALE, 0))
@@ -184,37 +163,27 @@ class RoundedScreen(NamedTuple):
         That settles most close calls without going to memory for the row itself.
         """
         rows, centers, staged = self.rows, self.slots.rounded, self.slots.staged
-        if not _in_bytes(rows):  # shorts leave few close calls, and none it can settle
+        if not in_bytes(rows):  # shorts leave few close calls, and none it can settle
             return 0.0
         dots = gaps = lanes_of(np.float32(0))
         for column in range(0, staged.shape[1], LANES):
             whole = convert(load(rows.cells, (row, column)) + BYTE_OFFSET, np.float32)
             gap = load(staged, (slot, column)) - load(staged, (other, column))
             dots, gaps = multiply_add(gap, whole, dots), multiply_add(gap, gap, gaps)
-        first, second = _fact(centers, slot, SQUARE), _fact(centers, other, SQUARE)
-        lead = first - second - 2 * _fact(rows, row, SCALE) * lane_sum(dots)
+        first, second = fact(centers, slot, SQUARE), fact(centers, other, SQUARE)
+        lead = first - second - 2 * fact(rows, row, SCALE) * lane_sum(dots)
         # A center's squared length is that of its rounded form and of its rest together.
-        rest = larger(_fact(centers, slot, RADIUS), _fact(centers, other, RADIUS))
-        span = _fact(rows, row, SQUARE) + 2 * (first + second)
+        rest = larger(fact(centers, slot, RADIUS), fact(centers, other, RADIUS))
+        span = fact(rows, row, SQUARE) + 2 * (first + second)
         rounding = (staged.shape[1] // LANES + 32) * DOT_ERROR / 4 * span + UNDERFLOW**2
-        error = 2.01 * _fact(rows, row, RADIUS) * square_root(lane_sum(gaps)) + rest**2 + rounding
+        error = 2.01 * fact(rows, row, RADIUS) * square_root(lane_sum(gaps)) + rest**2 + rounding
         return lead if abs(lead) > error else 0.0
-
-
-@inline
-def _in_bytes(points: Rounded) -> bool:
-    return cells_a_line(points.cells) == CACHE_LINE
-
-
-@inline
-def _in_runs(points: Rounded) -> bool:
-    return IN_HALVES and _in_bytes(points)
 
 
 @inline
 def _words_in_run(screen: RoundedScreen, run: int) -> int:
     left = larger(screen.cell_words - run * RUN_WORDS, 1)  # saying so spares the code for none
-    return smaller(left, RUN_WORDS) if _in_runs(screen.rows) else left
+    return smaller(left, RUN_WORDS) if in_runs(screen.rows) else left
 
 
 @inline
@@ -224,7 +193,7 @@ def _run_dots(
     """The tile's dot products with four centers, over one run of words."""
     (words, cells, _), offsets = screen.slots.rounded, screen.slots.offsets
     first = second = third = fourth = lanes_of(np.int32(0))
-    if _in_bytes(screen.rows):
+    if in_bytes(screen.rows):
         first, second = lanes_of(at(offsets, (run, slot))), lanes_of(at(offsets, (run, slot + 1)))
         third = lanes_of(at(offsets, (run, slot + 2)))
         fourth = lanes_of(at(offsets, (run, slot + 3)))
@@ -240,67 +209,6 @@ def _run_dots(
 
 
 @inline
-def _fact(points: Rounded, point: int, which: int) -> float:
-    return at(points.facts, (point, points.facts.shape[1] + which))
-
-
-@inline
 def _score_from_dot(slots: Slots, dot: Vector, scale: Vector, square: Vector, slot: int) -> Vector:
     factor, squares = scale * at(slots.factors, slot), square + at(slots.squares, slot)
     return multiply_add(convert(dot, np.float32), factor, squares)
-
-
-def words_for(columns: int, cell_bytes: int) -> int:
-    facts_start = -(-columns * cell_bytes // 4)
-    return padded(max(facts_start + 3, padded(columns, STRIP) * cell_bytes // 4), STRIP)
-
-
-def runs_for(columns: int, cell_bytes: int) -> int:
-    return -(-columns // (4 * RUN_WORDS)) if IN_HALVES and cell_bytes == 1 else 1
-
-
-@inline
-def _step(staged: Singles, place: int, columns: int, is_row: bool, points: Rounded) -> float:
-    """The least value of one unit that keeps a point's cells and dot products within their bits."""
-    peaks = squares = halves = strip_of(np.float32(0))
-    for column in range(0, columns, STRIP):
-        values = load_strip(staged, (place, column))
-        sizes, squares = absolute(values), multiply_add(values, values, squares)
-        if _in_runs(points):
-            # A pair of products is clipped to 16 bits, so a center's pair shares one byte's range.
-            sizes = sizes if is_row else sums_by_pair(sizes)
-            halves = larger(sums_across_words(sums_by_pair(squares)), halves)
-            squares = squares if (column + STRIP) % (4 * RUN_WORDS) else strip_of(np.float32(0))
-        peaks = larger(sizes, peaks)
-    least = np.float32(UNDERFLOW)
-    if not _in_bytes(points):
-        return larger(square_root(lane_sum(squares)), least) * np.float32(1 / LONGEST)
-    step = larger(lane_max(peaks), least) * np.float32(1 / LARGEST_BYTE)
-    half_length = ROW_HALF_LENGTH if is_row else CENTER_HALF_LENGTH
-    return larger(square_root(lane_max(halves)) * np.float32(1 / half_length), step)
-
-
-@inline
-def _round(
-    staged: Singles, place: int, columns: int, is_row: bool, points: Rounded, point: int
-) -> None:
-    """Round a staged row or center to whole numbers."""
-    step = _step(staged, place, columns, is_row, points)
-    offset = BYTE_OFFSET if is_row and _in_bytes(points) else 0
-    inverse = np.float32(1) / step
-    whole_squares = strip_of(np.int32(0))
-    rest_squares, along = strip_of(np.float32(0)), strip_of(0.0)
-    for column in range(0, columns, STRIP):
-        scaled = load_strip(staged, (place, column)) * inverse
-        rest = scaled - nearest_whole(scaled)
-        whole = convert(scaled - rest, np.int32)
-        store(points.cells, (point, column), convert(whole + offset, points.cells.dtype))
-        whole_squares += whole * whole
-        rest_squares = multiply_add(rest, rest, rest_squares)
-        along += convert(rest * (scaled - rest), np.float64)
-    square, words = np.float64(lane_sum(whole_squares)), points.facts.shape[1]
-    scale = (1 + lane_sum(along) / larger(square, 1.0)) * step
-    rest = square_root(lane_sum(rest_squares))
-    points.facts[point, words + SCALE] = scale
-    points.facts[point, words + SQUARE] = square * scale * scale
-    points.facts[point, words + RADIUS] = 1.002 * rest * step + UNDERFLOW
