@@ -2,6 +2,7 @@
 
 import signal
 import threading
+from types import SimpleNamespace
 from typing import NamedTuple
 
 import numpy as np
@@ -11,7 +12,7 @@ from kentroid.engine.crew import own_crew
 from kentroid.engine.threads import LONGEST_CALL, WORTH_A_THREAD, Workers
 from kentroid.kernels.atomics import count_up, give_way, peek
 from kentroid.kernels.compiling import kernel
-from kentroid.kernels.team import cancelled, job_of, share
+from kentroid.kernels.team import CANCELLED, cancelled, job_of, share
 
 
 class Counting(NamedTuple):
@@ -87,3 +88,32 @@ def test_an_interrupt_cancels_a_long_kernel_and_no_later_one(threads):
     plan = counting(4, threads)
     assert workers.run(repeat, LONGEST_CALL, plan, 4, 10) == 10
     assert plan.of_tasks.tolist() == [10] * 4
+
+
+def fail_while_handing_over(monkeypatch, plan, error):
+    """The pool's `submit` raises, though the work is under way."""
+
+    def submit(work):
+        threading.Thread(target=work, daemon=True).start()
+        while not plan.of_tasks.all():
+            pass
+        raise error
+
+    monkeypatch.setattr("kentroid.engine.crew._pool", lambda: SimpleNamespace(submit=submit))
+
+
+def test_an_interrupt_while_a_kernel_is_handed_over(monkeypatch):
+    plan, crew = counting(4, 1), own_crew()
+    fail_while_handing_over(monkeypatch, plan, KeyboardInterrupt)
+    with pytest.raises(KeyboardInterrupt):
+        Workers(1).run(repeat, LONGEST_CALL, plan, 4, 2**62)
+    assert crew.board[CANCELLED]
+    assert not plan.in_use.any()
+    assert own_crew() is not crew
+
+
+def test_a_kernel_runs_once_when_no_thread_can_start(monkeypatch):
+    plan = counting(4, 1)
+    fail_while_handing_over(monkeypatch, plan, RuntimeError)
+    assert Workers(1).run(repeat, LONGEST_CALL, plan, 4, 1000) == 1000
+    assert plan.of_tasks.tolist() == [1000] * 4

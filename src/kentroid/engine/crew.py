@@ -6,7 +6,7 @@ import os
 import threading
 from collections import deque
 from collections.abc import Callable, Sequence
-from concurrent.futures import ThreadPoolExecutor, wait
+from concurrent.futures import ThreadPoolExecutor
 from threading import Lock
 from typing import Any, TypeVar
 
@@ -123,17 +123,28 @@ class Crew:
 
     def oversee(self, call: Callable[[], Result]) -> Result:
         """Leave a long kernel to a pool thread, so that this one can hear Ctrl-C and cancel it."""
-        try:
-            future = _pool().submit(call)
-        except RuntimeError:
-            return call()
-        try:
-            return future.result()
+        results: list[Result] = []
+        running = Lock()
+
+        def run_once() -> None:
+            with running:
+                if not (results or self.board[CANCELLED]):
+                    results.append(call())
+
+        del _crews.crew  # until the kernel has ended well, so that no other shares its board
+        try:  # `submit` can fail or be interrupted after it has queued the work
+            try:
+                future = _pool().submit(run_once)
+            except RuntimeError:  # no thread to be had
+                run_once()
+            else:
+                future.result()
         except BaseException:
             self.board[CANCELLED] = True
-            del _crews.crew
-            wait([future])
-            raise
+            with running:
+                raise
+        _crews.crew = self
+        return results[0]
 
     def _serve(self, worker: int) -> None:
         while True:
